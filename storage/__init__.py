@@ -1,0 +1,1 @@
+"""Readers of outside formats, downloads and our own stores."""

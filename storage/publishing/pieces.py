@@ -1,0 +1,136 @@
+"""Pieces of an output, their keys, and the checked files that they consist of."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from windthrow.engine.errors import DamagedError
+from windthrow.storage.location import Bytes, Location
+
+CONTROL_FOLDER = "_windthrow"
+
+
+def digest_of(data: Bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def key_of(*parts: Any) -> str:
+    """A digest of JSON values, bytes, arrays and times: all that a piece depends on."""
+    text = json.dumps(parts, sort_keys=True, default=_plain)
+    return xxhash.xxh3_128_hexdigest(text.encode())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Bytes):
+        return digest_of(value)
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "OT":
+            return value.tolist()
+        return [str(value.dtype), value.shape, digest_of(value.tobytes())]
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return str(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"A key cannot cover a {type(value).__name__}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """A kind of output.
+
+    `owns` lists the names that it writes directly in its folder, and `command` makes it.
+    An `incremental` output shows each piece once recorded. Any other keeps a finished result
+    in place until its replacement is complete.
+    """
+
+    name: str
+    version: int
+    owns: tuple[str, ...]
+    command: str
+    incremental: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Files that are published together: relative path to digest and size."""
+
+    name: str
+    key: str
+    files: dict[str, tuple[str, int]]
+    meta: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Where an output lives. Tasks receive this, and can only stage files through it."""
+
+    root: Location
+    form: Format
+
+    @property
+    def control(self) -> Location:
+        return self.root / f"{CONTROL_FOLDER}/{self.form.name}"
+
+    @property
+    def staging(self) -> Location:
+        return self.control / "staged"
+
+    def stage(self, path: str, data: Bytes) -> tuple[str, int]:
+        """Write a file where no reader sees it, and give its entry for `Piece.files`."""
+        digest = digest_of(data)
+        (self.staging / staged_name(path, digest)).write(data)
+        return digest, memoryview(data).nbytes
+
+    def piece(
+        self, name: str, key: str, files: Mapping[str, Bytes], meta: dict[str, Any] | None = None
+    ) -> Piece:
+        """Stage files as one piece, for a `Publisher` to record."""
+        staged = {path: self.stage(path, data) for path, data in files.items()}
+        return Piece(name, key, staged, meta or {})
+
+    def file(self, piece: Piece, path: str) -> "StoredFile":
+        return StoredFile(self, path, *piece.files[path])
+
+
+def staged_name(path: str, digest: str) -> str:
+    return f"{digest_of(path.encode())}-{digest}"
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A recorded file. Reading it gives exactly the recorded bytes, or fails."""
+
+    folder: Folder
+    path: str
+    digest: str
+    size: int
+
+    def read(self, *, buffer: memoryview | None = None) -> Bytes:
+        """The content. A `buffer` of at least `size` bytes saves an allocation on local disk."""
+        published = self.folder.root / self.path
+        staged = self.folder.staging / staged_name(self.path, self.digest)
+        cause = "absent"
+        # A writer may move the file from staging between two looks, hence the third.
+        for place in (published, staged, published):
+            try:
+                data = self._content(place, buffer)
+            except FileNotFoundError:
+                continue
+            if digest_of(data) == self.digest:
+                return data
+            cause = "damaged, or was replaced during this read"
+        raise DamagedError(
+            f"{published} is on record but {cause}. "
+            f"Run `windthrow {self.folder.form.command}` again with its inputs to repair it."
+        )
+
+    def _content(self, place: Location, buffer: memoryview | None) -> Bytes:
+        if buffer is None or not place.is_local:
+            return place.read()
+        with open(place.path, "rb") as file:
+            count = file.readinto(buffer[: self.size])
+            return b"" if file.read(1) else buffer[:count]

@@ -1,0 +1,1 @@
+"""Gridded weather: outside formats, downloads and our store."""

@@ -1,0 +1,5 @@
+"""The weather store's format."""
+
+from windthrow.storage.cube import cube_format
+
+WEATHER = cube_format("weather", version=1)
