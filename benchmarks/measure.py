@@ -1,0 +1,43 @@
+"""Timing and reporting shared by the benchmarks. A target is a ratio from one run."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def seconds(work: Callable[[], Any], *, repeats: int = 1) -> float:
+    """The shortest wall time of some runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@dataclass
+class Report:
+    """Prints each figure as it is measured, beside its target."""
+
+    missed: list[str] = field(default_factory=list)
+
+    def figure(
+        self,
+        label: str,
+        value: float,
+        unit: str = "",
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+    ) -> None:
+        targets = []
+        if at_least is not None:
+            targets.append((f"at least {at_least:g}", value >= at_least))
+        if at_most is not None:
+            targets.append((f"at most {at_most:g}", value <= at_most))
+        verdicts = [f"target {text}: {'met' if met else 'MISSED'}" for text, met in targets]
+        if not all(met for _, met in targets):
+            self.missed.append(label)
+        number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        print(f"{label:<66} {number:>10} {unit:<9} {'; '.join(verdicts)}".rstrip(), flush=True)

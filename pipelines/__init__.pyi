@@ -1,0 +1,1 @@
+from .runtime.summary import collect as collect

@@ -1,0 +1,27 @@
+"""The command line. Commands import their stage when they run, so that help is instant."""
+
+import sys
+from importlib import import_module
+
+from windthrow.engine.errors import WindthrowError
+from windthrow.pipelines.cli.app import app
+from windthrow.pipelines.runtime.summary import collect
+
+# The modules that add commands, in the order of the help.
+_SUBJECTS = ("study", "weather", "storms", "zonal", "lights", "outages", "areas", "models")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for subject in _SUBJECTS:
+        import_module(f"{__name__}.{subject}")
+    with collect() as summary:
+        try:
+            app(arguments, prog_name="windthrow")
+        except (WindthrowError, OSError) as error:
+            from windthrow.storage.location import redact
+
+            remedy = ". Fix this and run again; finished work is kept."
+            sys.exit(redact(f"error: {error}{remedy if isinstance(error, OSError) else ''}"))
+        finally:
+            if summary.counts:
+                print(summary, flush=True)

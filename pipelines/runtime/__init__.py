@@ -1,0 +1,1 @@
+"""What every stage runs on: workers, the summary, and publishing in parallel."""

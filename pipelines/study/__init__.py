@@ -1,0 +1,1 @@
+"""A study: one TOML file, and the stages that bring its outputs up to date."""
