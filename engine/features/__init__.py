@@ -1,0 +1,1 @@
+"""What the weather did to each area during each event."""
