@@ -1,0 +1,1 @@
+"""Stages that make areas and their attributes."""
