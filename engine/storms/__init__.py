@@ -1,0 +1,1 @@
+"""Storm objects: finding, outlining, describing, linking and labelling them."""
