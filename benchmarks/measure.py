@@ -1,9 +1,21 @@
 """Timing and reporting shared by the benchmarks. A target is a ratio from one run."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+
+def real_data() -> Path | None:
+    """The folder of real data, or None after saying that it is absent."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("WINDTHROW_TEST_DATA", default))
+    if folder.is_dir():
+        return folder
+    print("  skipped: set WINDTHROW_TEST_DATA to the folder of real data")
+    return None
 
 
 def seconds(work: Callable[[], Any], *, repeats: int = 1) -> float:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from windthrow.engine.errors import InputError
+
 Workers = Annotated[
     int | None,
     Option(metavar="N", help="Tasks to run at once on this machine. Default: all cores."),
@@ -22,3 +24,10 @@ ToFolder = Annotated[str, Option("--to", metavar="DIR", help="The folder or URL 
 ToStore = Annotated[
     str, Option("--to", metavar="STORE", help="The Zarr store to create or extend.")
 ]
+
+
+def pairs(entries: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    if wrong := [entry for entry in entries or () if "=" not in entry]:
+        raise InputError(f"{option} {wrong[0]} has no '='. Write it like {option} {example}.")
+    return {name: value for name, _, value in (entry.partition("=") for entry in entries or ())}
