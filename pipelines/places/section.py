@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from windthrow.pipelines.runtime import summary
-from windthrow.pipelines.study.section import Section, StudyPath, as_list
+from windthrow.pipelines.study.section import Context, Section, StudyPath, StudyPaths, as_list
 
 if TYPE_CHECKING:
+    from windthrow.pipelines.places.attribute_stage import Request
+    from windthrow.pipelines.runtime.jobs import StagePlan
     from windthrow.storage.areas import Areas
 
 
@@ -39,9 +41,45 @@ class AreasSection(Section):
 
         areas = None
         if self.file is not None:
-            areas = read_areas(self.file, id=self.id, layer=self.layer, customers=self.customers)
+            id = self.id if self.cell_km is None else None
+            areas = read_areas(self.file, id=id, layer=self.layer, customers=self.customers)
             summary.count("areas", "invalid shapes repaired", areas.repaired)
         if areas is None or self.cell_km is not None:
             areas = grid_areas(self.cell_km or (), bbox=self.bbox, over=areas)
         summary.count("areas", "areas", len(areas))
         return areas
+
+
+class AttributesSection(Section):
+    """The settings of `pipelines.attributes`."""
+
+    acs: StudyPaths = ()
+    acs_year: int | None = None
+    acs_url: str | None = None
+    svi: StudyPath | None = None
+    tables: StudyPaths = ()
+    table_id: str | None = None
+    columns: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    canopy: StudyPath | None = None
+    land_cover: StudyPath | None = None
+    tree_classes: Annotated[tuple[int, ...], BeforeValidator(as_list)] = ()
+    population: StudyPath | None = None
+    rasters: dict[str, StudyPath] = Field(default_factory=dict)
+    customers: str | None = None
+
+    def run(self, context: Context) -> None:
+        from windthrow.pipelines.places.attribute_stage import publish
+
+        areas = context.require_areas("attributes")
+        publish(self._request(areas), areas, context.output / "attributes", **context.compute)
+
+    def plan(self, context: Context) -> list["StagePlan"]:
+        from windthrow.pipelines.places.attribute_stage import plan
+
+        areas = context.require_areas("attributes")
+        return [plan(self._request(areas), areas, context.output / "attributes")]
+
+    def _request(self, areas: "Areas") -> "Request":
+        from windthrow.pipelines.places.attribute_stage import Request
+
+        return Request(id=areas.id_column, **self.model_dump(exclude_none=True))

@@ -34,7 +34,10 @@ def read_areas(
     layer: str | None = None,
     customers: str | None = None,
 ) -> Areas:
-    """Polygons or lines, named by the column `id`. `customers` names the column that holds them."""
+    """Polygons or lines, named by the column `id`. `customers` names the column that holds them.
+
+    With no `id`, only the shapes are kept, numbered from 1.
+    """
     if isinstance(source, Areas):
         return source
     if isinstance(source, pd.DataFrame):
@@ -52,16 +55,18 @@ def read_areas(
     table = _columns(pd.DataFrame(frame.drop(columns=frame.geometry.name)), name, id, customers)
     shapes, repaired = _shapes(frame.geometry, table["area"], name)
     checked = gpd.GeoDataFrame(table.reset_index(drop=True), geometry=shapes, crs="EPSG:4326")
-    return Areas(checked, repaired)
+    return Areas(checked, repaired, id or "area")
 
 
 def _columns(table: pd.DataFrame, name: str, id: str | None, customers: str | None) -> pd.DataFrame:
     """`area` first, then the attributes, with `customers` as numbers."""
     table = table.rename(columns=str)
     names = list(table.columns)
-    key = find_column(names, id or "area")
+    if id is None:
+        return pd.DataFrame({"area": table.index.astype("str")}, index=table.index)
+    key = find_column(names, id)
     if key is None:
-        raise absent_column(name, id or "area", names)
+        raise absent_column(name, id, names)
     ids = to_text(table.pop(key)).astype("str")
     refuse(ids, ids.isna(), source=name, problem="is no id. Give every area one.")
     problem = "is the id of an earlier area too. Name a column of unique ids, or merge the shapes."

@@ -19,11 +19,12 @@ class Areas:
     """Valid shapes in EPSG:4326, in the file's order, with longitudes from -180 to 180.
 
     `frame` has the unique text column `area`, the file's other columns, and `geometry`.
-    `repaired` counts the shapes that were invalid.
+    `repaired` counts the shapes that were invalid, and `id_column` is the file's name for `area`.
     """
 
     frame: "gpd.GeoDataFrame"
     repaired: int = 0
+    id_column: str = "area"
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from windthrow.engine.errors import InputError
-from windthrow.storage.location import Location, Source
+from windthrow.storage.location import Location, Source, expand
+from windthrow.storage.publishing import key_of
 from windthrow.storage.tables import delimited, values
 from windthrow.storage.tables.headers import Column, Wanted, spellings
 from windthrow.storage.tables.workbook import WORKBOOK_SUFFIXES, read_sheet
@@ -210,3 +211,21 @@ def _typed(frame: pd.DataFrame, text: Sequence[Column], *, guess: bool) -> pd.Da
     typed = pd.DataFrame(columns, index=frame.index, copy=False)
     typed.attrs = frame.attrs
     return typed
+
+
+def fingerprint(source: TableSource) -> list[str]:
+    """Changes when the table does, for the key of a piece. Reads no file's content."""
+    if isinstance(source, pd.DataFrame):
+        rows = pd.util.hash_pandas_object(source).to_numpy()
+        return [key_of(rows, list(map(str, source.columns)))]
+    return Location.of(source).require().stamp()
+
+
+def listed(
+    sources: TableSource | Sequence[TableSource], *, suffixes: Collection[str] = SUFFIXES
+) -> list[TableSource]:
+    """The DataFrames, and the files that the paths, wildcards and folders stand for."""
+    given = sources if isinstance(sources, list | tuple) else [sources]
+    frames = [source for source in given if isinstance(source, pd.DataFrame)]
+    paths = [source for source in given if not isinstance(source, pd.DataFrame)]
+    return [*(expand(paths, suffixes=suffixes) if paths else []), *frames]

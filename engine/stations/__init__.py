@@ -1,0 +1,1 @@
+"""Weather at points: by the hour, and by area."""

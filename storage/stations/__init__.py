@@ -1,0 +1,1 @@
+"""Weather that comes without a grid. See docs/stations.md."""
