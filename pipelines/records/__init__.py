@@ -1,0 +1,1 @@
+"""The outages stage: outage records become series, events and peaks by area."""

@@ -1,0 +1,149 @@
+"""Logs of incidents: a row for each outage, with its start, end and place."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from windthrow.engine.errors import InputError
+from windthrow.engine.outages.incidents import choose, count_once
+from windthrow.storage.outages.cells import Cells
+from windthrow.storage.outages.columns import NONE, Reading
+from windthrow.storage.outages.records import Records
+from windthrow.storage.tables import DateOrder, TableSource, describe, header_key, read_table
+
+_STILL_OUT = ("still out", "ongoing", "open")
+_DURATIONS = {"duration_minutes": 60, "duration_hours": 3600}
+_MAX_DURATION_S = 50 * 366 * 86400
+_BPA_ZONE = "America/Los_Angeles"
+_PNNL_HEADERS = {"fips", "starttime", "duration", "maxcustomers"}
+
+
+def read_incidents(
+    source: TableSource,
+    *,
+    timezone: str | None = None,
+    date_order: DateOrder | None = None,
+    columns: Mapping[str, str] | None = None,
+    causes: Sequence[str] | None = None,
+    exclude_causes: Sequence[str] | None = None,
+    lines: TableSource | None = None,
+) -> pd.DataFrame:
+    """Unplanned outages, each once in each of its areas, in order of start.
+
+    The columns are `incident`, `start`, `end` (NaT while `open`), `customers`, `cause`, and
+    `area` or else `lon` and `lat`. `attrs["dropped"]` counts the rows left out, by reason.
+    """
+    reading = Reading(columns=columns or {}, timezone=timezone, date_order=date_order)
+    records = incident_records(Cells.read(source, reading))
+    rows = count_once(placed(records.incidents[0], lines, records.dropped), records.dropped)
+    rows = rows[choose(rows, causes, exclude_causes, records.dropped)]
+    rows = rows.drop(columns=["outage", "planned", "storm", "weight"]).reset_index(drop=True)
+    rows["open"] = rows["end"].isna()
+    rows.attrs = {"dropped": dict(+records.dropped)}
+    return rows
+
+
+def incident_records(cells: Cells) -> Records:
+    cells, bpa = _with_known_layout(cells)
+    dropped: Counter[str] = Counter()
+    start, end = _starts_and_ends(cells, dropped)
+    uncounted = cells.reading.columns.get("customers") == NONE or (bpa and "customers" not in cells)
+    customers = np.nan if uncounted else cells.amounts("customers")
+    if "area" in cells:
+        place = {"area": cells.text("area")}
+    elif "lon" in cells or "lat" in cells:
+        place = cells.points()
+    else:
+        place = {"line": cells.text("line")} if "line" in cells else {}
+    rows = pd.DataFrame({"incident": cells.text("id"), "start": start, "end": end, **place}).assign(
+        customers=customers,
+        cause=cells.text("cause"),
+        outage=cells.row_keys(),
+        planned=cells.planned(),
+        storm=cells.storm(),
+        weight=1.0 if uncounted else customers,
+    )
+    rows.attrs = {"source": cells.source}
+    records = Records(incidents=[rows], dropped=dropped)
+    if bpa:  # A year's page repeats older outages that were still open, but only those.
+        year = end.min().year if end.notna().any() else start.max().year
+        records.begins = [int(pd.Timestamp(year, 1, 1, tz=_BPA_ZONE).timestamp())]
+    return records
+
+
+def _with_known_layout(cells: Cells) -> tuple[Cells, bool]:
+    """Fill in what BPA's and PNNL's headers leave unsaid, and tell whether it is BPA's."""
+    headers = {header_key(name): name for name in cells.frame.columns}
+    reading, roles = cells.reading, cells.roles
+    bpa = {"outdatetime", "outagetype"} <= headers.keys()
+    if bpa:
+        zone, order = reading.timezone or _BPA_ZONE, reading.date_order or "mdy"
+        reading = replace(reading, timezone=zone, date_order=order)
+    elif headers.keys() >= _PNNL_HEADERS:
+        reading = replace(reading, timezone=reading.timezone or "UTC")
+        roles = {"duration_hours": headers["duration"]} | roles
+    elif "duration" in headers and not {"end", *_DURATIONS} & roles.keys():
+        name = headers["duration"]
+        raise InputError(
+            f"{cells.source} does not give the unit of '{name}'. "
+            f"Add --column duration_hours={name} or --column duration_minutes={name}."
+        )
+    return replace(cells, reading=reading, roles=roles), bpa
+
+
+def _starts_and_ends(cells: Cells, dropped: Counter[str]) -> tuple[pd.Series, pd.Series]:
+    """A stated duration beats the end, which a change of the clocks can put an hour out."""
+    start, late_start = (cells.times("start", repeated=which) for which in ("first", "second"))
+    end = late_end = pd.Series(pd.NaT, start.index, start.dtype)
+    if "end" in cells:
+        stated = cells["end"]
+        if pd.api.types.is_string_dtype(stated):
+            stated = stated.mask(stated.str.strip().str.lower().isin(_STILL_OUT))
+        ends = replace(cells, frame=cells.frame.assign(**{cells.roles["end"]: stated}))
+        end, late_end = (ends.times("end", required=False, repeated=n) for n in ("first", "second"))
+    unsure = (start != late_start) | (end.notna() & (end != late_end))
+    end = end.mask(end < start, late_end)
+    if role := next((role for role in _DURATIONS if role in cells), None):
+        seconds = (cells.amounts(role, _STILL_OUT) * _DURATIONS[role]).round()
+        cells.refuse(role, seconds > _MAX_DURATION_S, "is over 50 years. Check the unit.")
+        duration = pd.to_timedelta(seconds, unit="s")
+        unsure &= duration.isna() | end.isna() | ((start != late_start) & (end != late_end))
+        start = start.mask((late_start + duration == end) & (start + duration != end), late_start)
+        end = (start + duration).fillna(end).dt.as_unit("us")
+    if "end" in cells:
+        cells.refuse("end", end < start, "is before the start. Correct it, or leave it empty.")
+    dropped["times in an hour that clocks repeat, read as the earlier"] += int(unsure.sum())
+    return start, end
+
+
+def placed(rows: pd.DataFrame, lines: TableSource | None, dropped: Counter[str]) -> pd.DataFrame:
+    """Give incidents on named lines the areas of those lines, dividing their customers."""
+    if "line" not in rows:
+        return rows
+    if lines is None:
+        raise InputError(
+            f"{rows.attrs['source']} names lines but no places. "
+            "Give a table with the columns line and area through --lines."
+        )
+    wanted = [("line", "name", "line_name"), ("area", "fips", "fips_code", "county_fips", "county")]
+    table = read_table(lines, text=wanted, required=wanted, only=True).dropna()
+    table = table.assign(line=_spelling(table["line"])).drop_duplicates()
+    table["parts"] = table.groupby("line")["area"].transform("size")
+    found = rows.assign(line=_spelling(rows["line"])).merge(table, how="left", on="line")
+    if found["area"].isna().all():
+        raise InputError(
+            f"{describe(lines)} lists none of the lines in {rows.attrs['source']}, such as "
+            f"'{rows['line'].iloc[0]}'. Spell them as that file does."
+        )
+    dropped["rows on lines that the line table lacks"] += int(found["area"].isna().sum())
+    found = found[found["area"].notna()]
+    customers = found["customers"] / found["parts"]
+    found = found.assign(customers=customers, weight=customers.fillna(found["weight"]))
+    return found.drop(columns=["line", "parts"])
+
+
+def _spelling(names: pd.Series) -> pd.Series:
+    return names.str.casefold().str.replace(r"\s+", " ", regex=True)
