@@ -1,2 +1,3 @@
+from .modelling.training import train as train
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
