@@ -1,3 +1,4 @@
+from .modelling.training import load_model as load_model
 from .modelling.training import train as train
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
