@@ -1,3 +1,4 @@
+from .modelling.evaluation import evaluate as evaluate
 from .modelling.training import load_model as load_model
 from .modelling.training import train as train
 from .records.api import outages as outages
