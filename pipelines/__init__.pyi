@@ -1,4 +1,5 @@
 from .modelling.evaluation import evaluate as evaluate
+from .modelling.evaluation import load_evaluation as load_evaluation
 from .modelling.training import load_model as load_model
 from .modelling.training import train as train
 from .records.api import outages as outages
