@@ -1,0 +1,1 @@
+"""Held-out evaluation: how rows are split, and how predictions are scored."""
