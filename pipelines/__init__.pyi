@@ -5,5 +5,6 @@ from .modelling.training import load_model as load_model
 from .modelling.training import train as train
 from .nights.ingest import ingest_lights as ingest_lights
 from .nights.stage import lights as lights
+from .nights.totals import event_totals as event_totals
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
