@@ -1,0 +1,1 @@
+"""Weather summarised over areas, for each time."""
