@@ -1,0 +1,125 @@
+"""The label-free tables: `estimates` for each area and night, and what follows from them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from windthrow.engine.lights.blackouts import Tally
+from windthrow.engine.lights.darkness import DARK, LIT, REASONS, STATES, UNOBSERVED, Places, Watch
+from windthrow.pipelines.nights.aftermath import event_tables
+from windthrow.pipelines.nights.scene import Scene, windows
+from windthrow.pipelines.nights.values import PART_ROWS
+from windthrow.pipelines.runtime.jobs import Job
+from windthrow.storage.lights.nightly_tables import (
+    Part,
+    encode_estimates,
+    encode_frame,
+    estimate_parts,
+    read_nights,
+    value_parts,
+)
+from windthrow.storage.publishing import Folder, Piece
+
+ALGORITHM = 1
+# How long a night can serve as normal, in steps, by the unit of the time axis.
+_HORIZONS = {"s": 366, "M": 24, "Y": 5}
+# Absent nights get rows, as unobserved, in gaps of up to this many steps.
+_LONGEST_GAP = 31
+
+
+def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
+    """One pass forward in time over the `values`, which holds a single part in memory."""
+    pieces, events, dark_loss = job.item
+    stored = {
+        step: hour
+        for piece in pieces
+        for step, hour in zip(piece.meta["steps"], piece.meta["hours"], strict=True)
+    }
+    steps = _with_gaps(list(stored))
+    hours = np.array([stored.get(step, scene.usual_hour) for step in steps.tolist()])
+    nights = scene.nights(steps, hours)
+    stormy = np.zeros(len(steps), bool)
+    for _, start, end in [] if events is None else windows(events):
+        stormy |= nights.within(start, end)
+    judged = _judge(value_parts(folder, pieces), steps, stormy, scene, dark_loss)
+    files, parts, totals = {}, {}, []
+    while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
+        held = steps[len(totals) :][: len(batch)]
+        times = scene.axis.times(held)
+        path = f"estimates/{times[0].item():%Y%m%d}.parquet"
+        columns = {name: np.stack([night[name] for night in batch]) for name in batch[0]}
+        codes = {"state": STATES, "reason": REASONS}
+        data = encode_estimates(scene.ids, times, columns, codes, scene.settings)
+        files[path], parts[path] = folder.stage(path, data), held.tolist()
+        totals += [_totals(night, scene) for night in batch]
+    curve = pd.DataFrame(totals)
+    dark, lit = curve["areas_dark"].to_numpy(), curve["areas_lit"].to_numpy()
+    meta: dict[str, Any] = {"parts": parts}
+    staged = estimate_parts(folder, Piece(job.name, job.key, files, meta))
+    tables = event_tables(staged, curve, Tally(steps, dark, dark + lit), nights, events, scene)
+    for name, table in tables.items():
+        path = f"{name}/{name}.parquet"
+        files[path] = folder.stage(path, encode_frame(table, scene.settings))
+    meta |= {
+        "first": nights.first.astype(str).tolist(),
+        "last": nights.last.astype(str).tolist(),
+        "states": {state: int(curve[f"areas_{state}"].sum()) for state in STATES},
+        "events": len(tables["events"]),
+    }
+    return Piece(job.name, job.key, files, meta)
+
+
+def _with_gaps(steps: Sequence[int]) -> NDArray[np.int64]:
+    ends = [*steps[1:], steps[-1] + 1]
+    runs = (
+        np.arange(step, end if end - step - 1 <= _LONGEST_GAP else step + 1)
+        for step, end in zip(steps, ends, strict=True)
+    )
+    return np.concatenate(list(runs))
+
+
+def _judge(
+    parts: Sequence[Part],
+    steps: NDArray[np.int64],
+    stormy: NDArray[np.bool_],
+    scene: Scene,
+    dark_loss: float,
+) -> Iterator[dict[str, NDArray[Any]]]:
+    best = np.zeros(len(scene.ids), np.float32)
+    absent = [np.full_like(best, np.nan), np.zeros_like(best)]
+    for _, (coverage,) in read_nights(parts, ["radiance_coverage"]):
+        np.maximum(best, coverage, out=best)
+    places = Places(lon=scene.lon, lat=scene.lat, size=scene.weights.size, best_coverage=best)
+    horizon = _HORIZONS[scene.axis.unit]
+    watch = Watch(places, floor=scene.floor, horizon=horizon, dark_loss=dark_loss)
+    stored = read_nights(parts, ["radiance_mean", "radiance_coverage"])
+    held = {step for _, nights in parts for step in nights}
+    for step, in_event in zip(steps.tolist(), stormy, strict=True):
+        radiance, coverage = next(stored)[1] if step in held else absent
+        verdicts = watch.observe(step, radiance, coverage, learn=not in_event)
+        night = {"radiance": radiance} | verdicts._asdict()
+        if scene.people is not None:
+            share = np.choose(verdicts.state, [0, verdicts.loss, np.nan])
+            night["people_affected"] = (share * scene.people).astype(np.float32)
+        yield night
+
+
+def _totals(night: dict[str, NDArray[Any]], scene: Scene) -> dict[str, float]:
+    """One point of the recovery curve. Light is compared over the areas whose loss is known."""
+    state = night["state"]
+    counts = np.bincount(state, minlength=len(STATES))
+    totals = {f"areas_{STATES[n]}": counts[n] for n in (DARK, LIT, UNOBSERVED)}
+    totals["areas_clear"] = np.count_nonzero(~np.isnan(night["radiance"]))
+    compared = ~np.isnan(night["loss"])
+    size = scene.weights.size[compared]
+    normal = size @ night["normal"][compared]
+    totals["light_share"] = size @ night["radiance"][compared] / normal if normal else np.nan
+    if scene.people is not None:
+        unseen = state == UNOBSERVED
+        totals["people_affected"] = np.nan if unseen.all() else np.nansum(night["people_affected"])
+        totals["people_unobserved"] = np.nansum(scene.people[unseen])
+    return totals

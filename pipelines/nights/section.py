@@ -1,0 +1,96 @@
+"""The [lights] section of a study."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from windthrow.pipelines.runtime.jobs import StagePlan
+from windthrow.pipelines.study.section import Context, Section, StudyPath, StudyPaths, as_list
+
+if TYPE_CHECKING:
+    from windthrow.pipelines.nights.stage import Request
+
+# The store reaches this far past the areas, in degrees, so that a redrawn boundary still fits.
+_MARGIN = 0.05
+
+
+class LightsSection(Section):
+    """`use` says what the lights are to the model: `features` of its area x event table, its
+    `labels`, or a `nightly` table of their own. Run it after the outages.
+    """
+
+    files: StudyPaths
+    bbox: tuple[float, float, float, float] | None = None
+    band: str | None = None
+    replace: bool = False
+    use: Literal["features", "labels", "nightly"] = "features"
+    events: StudyPath | None = None
+    population: StudyPath | None = None
+    keep: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    min_clear: float = 0.9
+    dark_loss: float = 0.25
+    map_event: str | None = None
+
+    def run(self, context: Context) -> None:
+        """Nights before the study's start are read too: they are its baseline."""
+        from windthrow.pipelines.nights.ingest import write_store
+        from windthrow.pipelines.nights.stage import write_lights
+
+        store = context.output / "lights.zarr"
+        options = {"bbox": self._box(context), "band": self.band, "replace": self.replace}
+        write_store(self.files, to=store, **options, **context.compute)
+        if context.areas is not None:
+            request = self._request(context, labelled=True)
+            write_lights(
+                store, context.areas, context.output / "lights", request, **context.compute
+            )
+
+    def plan(self, context: Context) -> list[StagePlan]:
+        from windthrow.pipelines.nights.ingest import plan_ingest
+        from windthrow.pipelines.nights.stage import plan_lights
+
+        store = context.output / "lights.zarr"
+        ingest, cube = plan_ingest(self.files, to=store, bbox=self._box(context), band=self.band)
+        if context.areas is None:
+            return [ingest]
+        if cube is None or ingest.done != ingest.tasks:
+            return [ingest, StagePlan(stage="lights", tasks=None)]
+        request = self._request(context, labelled=False)
+        return [ingest, plan_lights(cube, context.areas, context.output / "lights", request)]
+
+    def _box(self, context: Context) -> tuple[float, ...] | None:
+        """By default, the surroundings of the areas when the store was made."""
+        from windthrow.engine.areas.cells import extent
+
+        made = (context.output / "lights.zarr" / "zarr.json").exists()
+        if self.bbox or context.areas is None or made:
+            return self.bbox
+        west, south, east, north = extent(context.areas.geometry)
+        return west - _MARGIN, max(south - _MARGIN, -90), east + _MARGIN, min(north + _MARGIN, 90)
+
+    def _request(self, context: Context, *, labelled: bool) -> "Request":
+        from windthrow.engine.errors import InputError
+        from windthrow.engine.times import Period
+        from windthrow.pipelines.nights.stage import Request, labelling
+        from windthrow.storage.outages.store import OUTAGES
+        from windthrow.storage.publishing import Output
+
+        folder, options = context.output / "outages", {}
+        if labelled:
+            records = Output.find(folder, OUTAGES) if self.use != "labels" else None
+            if self.use == "nightly" and records is None:
+                raise InputError('[lights] use = "nightly" needs labels. Add an [outages] section.')
+            # A window that was cut from the outages must not shape the features of its own event.
+            fit = records and (self.use == "nightly" or records.meta["event_source"] == "list")
+            options = labelling(self.events, folder if fit else None, context.output / "table")
+            if self.use != "nightly":
+                options = {"events": options.get("events")}
+        return Request(
+            period=Period.of(None, context.end),
+            **options,
+            population=self.population,
+            keep=self.keep,
+            min_clear=self.min_clear,
+            dark_loss=self.dark_loss,
+            map_event=self.map_event,
+        )

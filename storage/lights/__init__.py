@@ -1,0 +1,1 @@
+"""Night-light products, their downloads, and the stores made from them."""
