@@ -1,6 +1,7 @@
 """Files and folders on local disk or at any fsspec URL."""
 
 import glob
+import mmap
 import os
 import re
 import tempfile
@@ -107,8 +108,23 @@ class Location:
     def read(self) -> bytes:
         return self.fs.cat_file(self.path)
 
-    def write(self, data: Bytes, *, scratch: "Location | None" = None) -> None:
-        """Replace the file whole: one PUT, or on disk a synced file renamed from `scratch`."""
+    def map(self) -> Bytes:
+        """The content, without a copy where the file is local."""
+        if not self.is_local:
+            return self.read()
+        with open(self.path, "rb") as file:
+            if not os.fstat(file.fileno()).st_size:
+                return b""
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+    def sync(self) -> None:
+        """Wait until a local file is on the disk itself."""
+        if self.is_local:
+            with open(self.path, "r+b") as file:
+                os.fsync(file.fileno())
+
+    def write(self, data: Bytes, *, scratch: "Location | None" = None, sync: bool = True) -> None:
+        """Replace the file whole: one PUT, or on disk a file renamed from `scratch`."""
         if not self.is_local:
             self.fs.pipe_file(self.path, bytes(data))
             return
@@ -119,8 +135,8 @@ class Location:
         try:
             with open(partial, "wb") as file:
                 file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            if sync:
+                Location(self.fs, partial).sync()
             os.replace(partial, self.path)
         finally:
             with suppress(FileNotFoundError):

@@ -79,9 +79,8 @@ class Block:
             empty = shards.encode(layout, spec, np.empty(0), np.zeros(layout.block_steps, bool))
             yield from shards.decode(empty, layout, spec, steps, rows)
             return
-        file = self.folder.file(self.piece, path)
-        with shards.borrowed(file.size) as buffer:
-            yield from shards.decode(file.read(buffer=buffer), layout, spec, steps, rows)
+        shard = self.folder.file(self.piece, path).read(mapped=True)
+        yield from shards.decode(shard, layout, spec, steps, rows)
 
     def read(
         self, field: str, *, steps: range | None = None, rows: range | None = None

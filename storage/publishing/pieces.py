@@ -82,7 +82,7 @@ class Folder:
     def stage(self, path: str, data: Bytes) -> tuple[str, int]:
         """Write a file where no reader sees it, and give its entry for `Piece.files`."""
         digest = digest_of(data)
-        (self.staging / staged_name(path, digest)).write(data)
+        (self.staging / staged_name(path, digest)).write(data, sync=False)
         return digest, memoryview(data).nbytes
 
     def piece(
@@ -109,15 +109,15 @@ class StoredFile:
     digest: str
     size: int
 
-    def read(self, *, buffer: memoryview | None = None) -> Bytes:
-        """The content. A `buffer` of at least `size` bytes saves an allocation on local disk."""
+    def read(self, *, mapped: bool = False) -> Bytes:
+        """The content. `mapped` saves copying a local file that is needed only briefly."""
         published = self.folder.root / self.path
         staged = self.folder.staging / staged_name(self.path, self.digest)
         cause = "absent"
         # A writer may move the file from staging between two looks, hence the third.
         for place in (published, staged, published):
             try:
-                data = self._content(place, buffer)
+                data = place.map() if mapped else place.read()
             except FileNotFoundError:
                 continue
             if digest_of(data) == self.digest:
@@ -127,10 +127,3 @@ class StoredFile:
             f"{published} is on record but {cause}. "
             f"Run `windthrow {self.folder.form.command}` again with its inputs to repair it."
         )
-
-    def _content(self, place: Location, buffer: memoryview | None) -> Bytes:
-        if buffer is None or not place.is_local:
-            return place.read()
-        with open(place.path, "rb") as file:
-            count = file.readinto(buffer[: self.size])
-            return b"" if file.read(1) else buffer[:count]

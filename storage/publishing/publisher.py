@@ -6,8 +6,8 @@ or the new one on record with all its bytes, and the next writer completes the m
 """
 
 import json
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any
 
@@ -77,13 +77,17 @@ class Publisher:
             self._snapshot()
         elif self._journal.entries == 0:
             self._snapshot()
-        moves = {} if self._aside else self._moves(pieces)
+        moves = self._moves(pieces)
+        with self._superseded_if_absent():
+            for name in moves:  # Here and not in the task, which can meanwhile go on computing.
+                (self.folder.staging / name).sync()
         self._journal.append(list(pieces), aside=self._aside)
         self._lease.check()
         self._uncompacted = True
         state.apply(list(pieces), aside=self._aside)
         self._chosen.update((piece.name, piece) for piece in pieces)
-        self._move(moves)
+        if not self._aside:
+            self._move(moves)
 
     def finish(self, meta: dict[str, Any] | None = None) -> Output:
         """Make the pieces reused or recorded the result, in one step.
@@ -160,8 +164,13 @@ class Publisher:
     def _move(self, moves: dict[str, str]) -> None:
         root = self.folder.root
         prefix = self.folder.staging.path[len(root.path) + 1 :]
-        try:
+        with self._superseded_if_absent():
             root.move({f"{prefix}/{name}": path for name, path in moves.items()})
+
+    @contextmanager
+    def _superseded_if_absent(self) -> Iterator[None]:
+        try:
+            yield
         except FileNotFoundError:
             self._lease.check()  # A successor empties the staging folder.
             raise
