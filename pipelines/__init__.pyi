@@ -6,5 +6,6 @@ from .modelling.training import train as train
 from .nights.ingest import ingest_lights as ingest_lights
 from .nights.stage import lights as lights
 from .nights.totals import event_totals as event_totals
+from .places.attribute_stage import attributes as attributes
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
