@@ -7,5 +7,6 @@ from .nights.ingest import ingest_lights as ingest_lights
 from .nights.stage import lights as lights
 from .nights.totals import event_totals as event_totals
 from .places.attribute_stage import attributes as attributes
+from .places.grid_stage import grid as grid
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
