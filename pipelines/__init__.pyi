@@ -10,3 +10,4 @@ from .places.attribute_stage import attributes as attributes
 from .places.grid_stage import grid as grid
 from .records.api import outages as outages
 from .runtime.summary import collect as collect
+from .stations.stage import station_weather as station_weather
