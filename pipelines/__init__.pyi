@@ -9,5 +9,6 @@ from .nights.totals import event_totals as event_totals
 from .places.attribute_stage import attributes as attributes
 from .places.grid_stage import grid as grid
 from .records.api import outages as outages
+from .regions.values import zonal as zonal
 from .runtime.summary import collect as collect
 from .stations.stage import station_weather as station_weather
