@@ -12,5 +12,6 @@ from .records.api import outages as outages
 from .regions.values import zonal as zonal
 from .runtime.summary import collect as collect
 from .stations.stage import station_weather as station_weather
+from .study.inventory import status as status
 from .study.running import plan as plan
 from .study.running import run as run
