@@ -11,6 +11,7 @@ from .places.grid_stage import grid as grid
 from .records.api import outages as outages
 from .regions.values import zonal as zonal
 from .runtime.summary import collect as collect
+from .simulation.demonstration import demo as demo
 from .stations.stage import station_weather as station_weather
 from .study.inventory import status as status
 from .study.running import plan as plan
