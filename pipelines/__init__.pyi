@@ -1,3 +1,4 @@
+from .catalogue.labelling import label as label
 from .catalogue.stage import storms as storms
 from .modelling.evaluation import evaluate as evaluate
 from .modelling.evaluation import load_evaluation as load_evaluation
