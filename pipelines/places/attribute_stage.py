@@ -30,10 +30,9 @@ Tables = TableSource | Sequence[TableSource]
 class Request:
     """The inputs of the stage, as `attributes` describes them."""
 
-    id: str | None = None
     acs: Tables = ()
     acs_year: int | None = None
-    acs_url: str = census.API_URL
+    acs_url: str | None = None
     svi: TableSource | None = None
     tables: Tables = ()
     table_id: str | None = None
@@ -97,7 +96,9 @@ class Request:
             for name, (file, kind, classes) in self.measures().items()
         }
         stamps = {kind: list(map(fingerprint, files)) for kind, files in self.files().items()}
-        return keys | {"values": key_of(_VERSION, areas.ids, keys, stamps, self.id, self.settings)}
+        return keys | {
+            "values": key_of(_VERSION, areas.ids, keys, stamps, areas.id_column, self.settings)
+        }
 
 
 def attributes(
@@ -107,7 +108,7 @@ def attributes(
     to: Source,
     acs: Tables = (),
     acs_year: int | None = None,
-    acs_url: str = census.API_URL,
+    acs_url: str | None = None,
     svi: TableSource | None = None,
     tables: Tables = (),
     table_id: str | None = None,
@@ -131,7 +132,6 @@ def attributes(
     attribute to use as the exposure.
     """
     request = Request(
-        id=id,
         acs=acs,
         acs_year=acs_year,
         acs_url=acs_url,
@@ -192,7 +192,7 @@ def _tables(request: Request, areas: Areas, to: Location) -> Iterator[Keyed]:
             request.acs_year, areas.ids, columns=columns, cache=cache, url=request.acs_url
         )
     yield from (read_svi(file, columns=columns) for file in files["svi"])
-    ids = [request.table_id] if request.table_id else [request.id or "area", *ID_NAMES]
+    ids = [request.table_id] if request.table_id else [areas.id_column, *ID_NAMES]
     for file in files["tables"]:
         yield read_keyed(file, id=list(dict.fromkeys(ids)), columns=columns)
 

@@ -71,15 +71,15 @@ class AttributesSection(Section):
         from windthrow.pipelines.places.attribute_stage import publish
 
         areas = context.require_areas("attributes")
-        publish(self._request(areas), areas, context.output / "attributes", **context.compute)
+        publish(self._request(), areas, context.output / "attributes", **context.compute)
 
     def plan(self, context: Context) -> list["StagePlan"]:
         from windthrow.pipelines.places.attribute_stage import plan
 
         areas = context.require_areas("attributes")
-        return [plan(self._request(areas), areas, context.output / "attributes")]
+        return [plan(self._request(), areas, context.output / "attributes")]
 
-    def _request(self, areas: "Areas") -> "Request":
+    def _request(self) -> "Request":
         from windthrow.pipelines.places.attribute_stage import Request
 
-        return Request(id=areas.id_column, **self.model_dump(exclude_none=True))
+        return Request(**self.model_dump())

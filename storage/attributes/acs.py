@@ -95,7 +95,7 @@ def _ids(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def fetch_acs(
-    year: int, areas: Iterable[str], *, columns: Sequence[str], cache: Location, url: str = API_URL
+    year: int, areas: Iterable[str], *, columns: Sequence[str], cache: Location, url: str | None
 ) -> Iterator[Keyed]:
     """The five-year estimates that end in `year`, for each state that holds some of the areas."""
     if year < FIRST_YEAR:
@@ -103,7 +103,7 @@ def fetch_acs(
     level, states = _places(areas)
     extra = [name.upper() for name in columns if name[:1] in "BCbc" and name[1:6].isdigit()]
     variables = dict.fromkeys([*_variables(NAMED[name][0] for name in _FETCHED), *extra])
-    address = f"{url.rstrip('/')}/{year}/acs/acs5"
+    address = f"{(url or API_URL).rstrip('/')}/{year}/acs/acs5"
     for state in states:
         name = f"{redact(address)} for state {state}"
         params = {"get": ",".join(variables), "for": f"{level}:*", "in": f"state:{state}"}

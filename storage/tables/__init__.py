@@ -12,6 +12,7 @@ from windthrow.storage.tables.reading import (
     read_header,
     read_table,
 )
+from windthrow.storage.tables.sections import read_sections
 from windthrow.storage.tables.values import mostly_numbers, refuse, to_numbers, to_text
 from windthrow.storage.tables.writing import write_table
 
@@ -27,6 +28,7 @@ __all__ = [
     "mostly_numbers",
     "read_batches",
     "read_header",
+    "read_sections",
     "read_table",
     "refuse",
     "to_numbers",

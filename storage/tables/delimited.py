@@ -80,6 +80,11 @@ def find_layout(file: Location, wanted: Wanted) -> Layout:
         sample = stream.read(_SAMPLE_BYTES)
         if sample.count(b"\n") < 3:
             sample += stream.read(MAX_ROW_BYTES)
+    return layout_of(sample, file, wanted)
+
+
+def layout_of(sample: bytes, file: Location, wanted: Wanted) -> Layout:
+    """The separator and header that best fit the start of a file."""
     raw = [line[0] for line in islice(_LINE.finditer(sample), HEADER_ROWS)]
     if len(raw) > 1 and sum(map(len, raw)) >= _SAMPLE_BYTES:
         raw.pop()
@@ -114,18 +119,12 @@ def read_blocks(
     layout: Layout,
     names: Sequence[str],
     *,
-    keep: Collection[str] | None = None,
+    keep: Collection[str],
     categorical: Collection[str] = (),
     block_bytes: int,
     max_bytes: int | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Frames of text, indexed by line. A table without rows gives one empty frame."""
-    places = {str(n): name for n, name in enumerate(names) if keep is None or name in keep}
-    coded = pa.dictionary(pa.int32(), pa.large_string())
-    types = {n: coded if name in categorical else pa.large_string() for n, name in places.items()}
-    convert = pacsv.ConvertOptions(
-        column_types=types, include_columns=list(places), null_values=[""], strings_can_be_null=True
-    )
     line, size = layout.line, 0
     for block in _blocks(file, layout.offset, block_bytes):
         size += len(block)
@@ -134,12 +133,33 @@ def read_blocks(
                 f"{file} holds more than the limit of {max_bytes / 2**30:g} GiB of text. "
                 "Split it, or save it as Parquet."
             )
-        table, skipped = _parse(block, file, layout, convert, line)
-        frame = table.to_pandas(use_threads=False).set_axis(list(places.values()), axis=1)
-        lines = pd.RangeIndex(line, line + len(frame) + len(skipped), name="line")
-        frame.index = lines[~np.isin(lines, skipped)] if skipped else lines
-        line = lines.stop
+        frame = frame_of(block, file, layout, names, keep, categorical, line)
+        line = frame.attrs.pop("next_line")
         yield frame
+
+
+def frame_of(
+    block: bytes,
+    file: Location,
+    layout: Layout,
+    names: Sequence[str],
+    keep: Collection[str],
+    categorical: Collection[str],
+    line: int,
+) -> pd.DataFrame:
+    """The rows of a block that starts at `line`. `attrs` gives the line that follows it."""
+    places = {str(n): name for n, name in enumerate(names) if name in keep}
+    coded = pa.dictionary(pa.int32(), pa.large_string())
+    types = {n: coded if name in categorical else pa.large_string() for n, name in places.items()}
+    convert = pacsv.ConvertOptions(
+        column_types=types, include_columns=list(places), null_values=[""], strings_can_be_null=True
+    )
+    table, skipped = _parse(block, file, layout, convert, line)
+    frame = table.to_pandas(use_threads=False).set_axis(list(places.values()), axis=1)
+    lines = pd.RangeIndex(line, line + len(frame) + len(skipped), name="line")
+    frame.index = lines[~np.isin(lines, skipped)] if skipped else lines
+    frame.attrs = {"next_line": lines.stop}
+    return frame
 
 
 def _blocks(file: Location, offset: int, block_bytes: int) -> Iterator[bytes]:

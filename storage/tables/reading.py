@@ -12,7 +12,7 @@ from windthrow.engine.errors import InputError
 from windthrow.storage.location import Location, Source, expand
 from windthrow.storage.publishing import key_of
 from windthrow.storage.tables import delimited, values
-from windthrow.storage.tables.headers import Column, Wanted, spellings
+from windthrow.storage.tables.headers import Column, Wanted, absent_column, spellings
 from windthrow.storage.tables.workbook import WORKBOOK_SUFFIXES, read_sheet
 
 TableSource = Source | pd.DataFrame
@@ -55,7 +55,7 @@ def read_table(
     wanted = Wanted(required, [*text, *optional])
     frames = list(_frames(source, wanted, only=only, max_bytes=MAX_TEXT_BYTES))
     frame = frames[0] if len(frames) == 1 else pd.concat(frames)
-    return _typed(frame, text, guess="decimal" in frame.attrs)
+    return typed(frame, text, guess="decimal" in frame.attrs)
 
 
 def read_batches(
@@ -74,7 +74,7 @@ def read_batches(
     """
     wanted = Wanted(required, [*text, *optional])
     for frame in _frames(source, wanted, only=True, categorical=categorical, size=batch_bytes):
-        frame = _typed(frame, text, guess=False)
+        frame = typed(frame, text, guess=False)
         yield frame.astype({name: "category" for name in categorical if name in frame})
 
 
@@ -119,6 +119,8 @@ def _frames(
         layout = delimited.find_layout(file, wanted)
         names = wanted.rename(layout.header, file)
         mark = layout.decimal
+        if keep and not set(keep) & set(names):
+            raise absent_column(file, keep[0], names)
         blocks = delimited.read_blocks(
             file,
             layout,
@@ -129,7 +131,7 @@ def _frames(
             max_bytes=max_bytes,
         )
     for number, frame in enumerate(blocks):
-        frame = _data_rows(frame)
+        frame = data_rows(frame)
         if number == 0:
             mark = values.decimal_mark((frame[name] for name in frame), mark)
         frame.attrs = {"decimal": mark}
@@ -184,7 +186,7 @@ def _parquet_frames(
             yield frame
 
 
-def _data_rows(frame: pd.DataFrame) -> pd.DataFrame:
+def data_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows that are not empty, less a last row of totals."""
     empty = np.ones(len(frame), bool)
     for name in frame:
@@ -202,15 +204,16 @@ def _data_rows(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _typed(frame: pd.DataFrame, text: Sequence[Column], *, guess: bool) -> pd.DataFrame:
+def typed(frame: pd.DataFrame, text: Sequence[Column], *, guess: bool) -> pd.DataFrame:
+    """The `text` columns as tidy text and, on a `guess`, the others as numbers where they are."""
     as_text = {spellings(column)[0] for column in text}
     columns = {
         name: values.to_text(cells) if name in as_text else values.infer(cells) if guess else cells
         for name, cells in frame.items()
     }
-    typed = pd.DataFrame(columns, index=frame.index, copy=False)
-    typed.attrs = frame.attrs
-    return typed
+    result = pd.DataFrame(columns, index=frame.index, copy=False)
+    result.attrs = frame.attrs
+    return result
 
 
 def fingerprint(source: TableSource) -> list[str]:
