@@ -1,8 +1,11 @@
 """The plain names and units of stored weather fields, and what each is called in files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.weather.units import SAME, Conversion, conversion
@@ -18,7 +21,8 @@ class Quantity:
     """A field that windthrow knows by name.
 
     `era5` is its name in the CDS and in ARCO-ERA5, `short` lists ECMWF's short names, and `other`
-    further ones. Data that lies wholly outside `plausible` has the wrong units.
+    further ones. Data that lies wholly outside `plausible` has the wrong units, and a value
+    under `lowest` is a code for missing.
     """
 
     units: str
@@ -29,6 +33,7 @@ class Quantity:
     other: str = ""
     statistic: Statistic = "instant"
     plausible: tuple[float, float] = (float("-inf"), float("inf"))
+    lowest: float = -500.0
 
 
 _AIR_C = (-150.0, 150.0)
@@ -38,15 +43,15 @@ FIELDS = {
         "m/s", "Wind gust at 10 m", "wind_speed_of_gust",
         "10m_wind_gust_since_previous_post_processing", "fg10 10fg",
         "wind_gust wind_gusts_10m gusts i10fg instantaneous_10m_wind_gust "
-        "10fg3 fg10_3 fg310 10fg6 fg10_6 p10fg6", "maximum"),
+        "10fg3 fg10_3 fg310 10fg6 fg10_6 p10fg6", "maximum", lowest=-50.0),
     "pressure": Quantity(
         "hPa", "Mean sea level pressure", "air_pressure_at_mean_sea_level",
         "mean_sea_level_pressure", "msl",
         "mslp prmsl psl slp pressure_msl sea_level_pressure air_pressure_at_sea_level",
-        plausible=(500.0, 5000.0)),
+        plausible=(500.0, 5000.0), lowest=1.0),
     "precipitation": Quantity(
         "mm", "Precipitation", "lwe_thickness_of_precipitation_amount",
-        "total_precipitation", "tp", "precip precipitation_amount", "sum"),
+        "total_precipitation", "tp", "precip precipitation_amount", "sum", lowest=-50.0),
     "large_scale_precipitation": Quantity(
         "mm", "Large-scale precipitation", "lwe_thickness_of_stratiform_precipitation_amount",
         "large_scale_precipitation", "lsp", statistic="sum"),
@@ -123,17 +128,32 @@ _BY_STANDARD_NAME = {
 } | {"air_pressure_at_sea_level": "pressure", "precipitation_amount": "precipitation"}
 _RESERVED = ("time", "lat", "lon", "member", "area", "zarr_json")
 _LONGEST_NAME = 64
+_STEP_TYPES: dict[str, Statistic] = {
+    "accum": "sum",
+    "max": "maximum",
+    "min": "minimum",
+    "avg": "mean",
+}
+_MONTHLY_STEP_TYPES = ("avgua", "avgad", "avgid", "avgas", "avgia", "avgfc", "avgd")
+MONTHLY = (
+    "It holds monthly means, which show no storm. Download hourly data, "
+    "such as the CDS dataset reanalysis-era5-single-levels."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Meaning:
-    """What a variable is stored as. `interval_s` is None where only its time steps can tell."""
+    """What a variable is stored as.
+
+    `interval_s` is None where only the time steps can tell, and `stated` where the file does.
+    """
 
     field: str
     units: str
     conversion: Conversion = SAME
     statistic: Statistic = "instant"
     interval_s: int | None = 0
+    stated: bool = False
 
 
 def plain_name(variable: str, standard_name: str | None = None) -> str:
@@ -174,6 +194,40 @@ def meaning(
     interval_s = 0 if statistic == "instant" else hours and hours * 3600
     return Meaning(
         field=field, units=known.units, conversion=found, statistic=statistic, interval_s=interval_s
+    )
+
+
+def with_step_type(found: Meaning, step_type: str) -> Meaning:
+    """Apply GRIB's step type. Edition 1 may mark ECMWF's sums and maxima as instants."""
+    if step_type in _MONTHLY_STEP_TYPES:
+        raise InputError(MONTHLY)
+    if statistic := _STEP_TYPES.get(step_type):
+        return replace(found, statistic=statistic, interval_s=found.interval_s or None)
+    if step_type == "instant" and found.statistic == "maximum" and found.interval_s is None:
+        return replace(found, statistic="instant", interval_s=0)
+    return found
+
+
+def one_interval_s(found: Meaning, intervals_s: NDArray[np.int64]) -> int:
+    """The interval that every frame covers."""
+    shortest, longest = int(intervals_s.min()), int(intervals_s.max())
+    if shortest >= 28 * 86400:
+        raise InputError(MONTHLY)
+    if shortest == longest:
+        return longest
+    if found.statistic == "sum":
+        raise InputError(running_totals(found.field))
+    raise InputError(
+        f"Its {found.field} is {describe(found.statistic, shortest or None)} at some times and "
+        f"{describe(found.statistic, longest)} at others. Keep the steps of one length."
+    )
+
+
+def running_totals(variable: str) -> str:
+    return (
+        f"'{variable}' holds running totals, as in ERA5-Land and forecasts, and not the amount of "
+        "each step. Take their differences and set its interval_s attribute to the step in "
+        "seconds, or leave it out of the fields."
     )
 
 

@@ -22,7 +22,7 @@ def grade_of(packing_error: float) -> int:
 
 
 class ConflictError(Exception):
-    """Two final frames disagree. The argument is their largest difference."""
+    """Two final frames disagree. The arguments are their step and largest difference."""
 
 
 @dataclass
@@ -36,7 +36,26 @@ class Frames:
     counts: Counter[str] = field(default_factory=Counter)
 
     def merge(
-        self, step: int, frame: NDArray[np.float32], status: int, grade: int, *, replace: bool
+        self,
+        steps: NDArray[np.int64],
+        frames: NDArray[np.float32],
+        status: NDArray[np.uint8],
+        grades: NDArray[np.int8],
+        *,
+        replace: bool = False,
+    ) -> None:
+        """Take in frames at rising steps. A frame without any value stays absent."""
+        filled = ~np.isnan(frames[:, 0, 0])
+        filled[~filled] = ~np.isnan(frames[~filled]).all(axis=(1, 2))
+        if filled.all() and not self.status[steps].any() and (np.diff(steps) > 0).all():
+            self.values[steps], self.status[steps], self.grades[steps] = frames, status, grades
+            self.counts["added"] += len(steps)
+            return
+        for n in np.flatnonzero(filled):
+            self._merge_one(int(steps[n]), frames[n], int(status[n]), int(grades[n]), replace)
+
+    def _merge_one(
+        self, step: int, frame: NDArray[np.float32], status: int, grade: int, replace: bool
     ) -> None:
         """Take in a frame that holds some data, and count what became of it.
 
@@ -44,7 +63,8 @@ class Frames:
         the finer wins, or the larger value. Of two that disagree, the later wins if they are
         preliminary or `replace` is set.
         """
-        held, held_status, held_grade = self.values[step], self.status[step], self.grades[step]
+        held, held_status = self.values[step], int(self.status[step])
+        held_grade = int(self.grades[step])
         if not held_status:
             held[...], self.status[step], self.grades[step] = frame, status, grade
             self.counts["added"] += 1
@@ -54,13 +74,13 @@ class Frames:
             outcome, wins = "made final", status > held_status
         elif DERIVED in (grade, held_grade):
             pass
-        elif difference := _disagreement(held, frame, 2.0**grade + 2.0 ** int(held_grade)):
+        elif difference := _disagreement(held, frame, 2.0**grade + 2.0**held_grade):
             if status == self.final and not replace:
-                raise ConflictError(difference)
+                raise ConflictError(step, difference)
             outcome, wins = "replaced", True
         elif grade == held_grade:
             frame = np.fmax(held, frame)
-        merged = np.where(np.isnan(frame), held, frame) if wins else _filled(held, frame)
+        merged = _filled(frame, held) if wins else _filled(held, frame)
         same = np.array_equal(merged, held, equal_nan=True)
         if same and (not wins or (status, grade) == (held_status, held_grade)):
             self.counts["already held"] += 1
@@ -75,8 +95,8 @@ class Frames:
         return any(outcome != "already held" for outcome in self.counts)
 
 
-def _filled(held: NDArray[np.float32], frame: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.where(np.isnan(held), frame, held)
+def _filled(winner: NDArray[np.float32], loser: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.where(np.isnan(winner), loser, winner)
 
 
 def _disagreement(held: NDArray[np.float32], frame: NDArray[np.float32], error: float) -> float:

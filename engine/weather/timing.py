@@ -1,6 +1,7 @@
 """The time axis that a set of frames lies on, and what their totals cover."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,14 +53,37 @@ def axis_for(times: Iterable[NDArray[np.datetime64]], *, lone_step_s: int) -> Ti
     return TimeAxis(step=step, offset=(first or 0) % step)
 
 
-def rises_and_falls(frames: NDArray[np.floating], noise: float) -> tuple[int, int]:
-    """Count the steps at which totals only grow, and those at which some cell shrinks.
+@dataclass
+class Growth:
+    """How totals change from frame to frame. Changes within `noise` come from packing.
 
-    A running total shrinks only when it restarts. Rain in an hour shrinks somewhere nearly
-    every hour. Growth by one amount everywhere is no sign of either.
+    A running total shrinks only when it restarts, after six steps or more, whereas the rain of
+    single hours shrinks somewhere nearly every hour.
     """
-    change = np.diff(frames.reshape(len(frames), -1), axis=0)
-    least, most = np.fmin.reduce(change, axis=1), np.fmax.reduce(change, axis=1)
-    falls = least < -noise
-    uneven = most - least > noise + np.abs(most) / 2
-    return int((~falls & uneven).sum()), int(falls.sum())
+
+    noise: float
+    falls: int = 0
+    holds: int = 0
+    grows: int = 0
+    is_wet: bool = False
+    _last: NDArray[np.float32] | None = None
+
+    def add(self, frame: NDArray[np.float32]) -> None:
+        wet = bool(np.nanmax(frame) > self.noise)
+        if self._last is not None:
+            change = frame - self._last
+            least, most = np.fmin.reduce(change, axis=None), np.fmax.reduce(change, axis=None)
+            if least < -self.noise:
+                self.falls += 1
+            elif wet:
+                self.holds += 1
+                # Growth by one amount everywhere is a test pattern, not weather.
+                self.grows += bool(most - least > self.noise + most / 2)
+        self._last, self.is_wet = frame, self.is_wet or wet
+
+    @property
+    def restarts_often(self) -> bool:
+        return self.falls >= 4 and self.falls * 4 > self.holds
+
+    def is_running(self, proof: int) -> bool:
+        return self.grows >= proof and self.falls * 4 <= self.holds

@@ -1,5 +1,48 @@
-"""The weather store's format."""
+"""The weather store's format, and what its records say of each frame."""
 
-from windthrow.storage.cube import cube_format
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+
+from windthrow.engine.weather.merging import EXACT
+from windthrow.storage.cube import Block, Cube, cube_format
+from windthrow.storage.location import Location
+from windthrow.storage.publishing import Output
 
 WEATHER = cube_format("weather", version=1)
+_EXACT_MARK = "0"
+
+
+def find_store(place: Location) -> Cube | None:
+    """The store, if it holds any block."""
+    output = Output.find(place, WEATHER)
+    return Cube(output) if output and any(name.isdigit() for name in output.pieces) else None
+
+
+def status_along(cube: Cube, field: str, *, lost: Collection[int] = ()) -> NDArray[np.uint8]:
+    """The field's status at every step of the axis. The `lost` blocks count as absent."""
+    steps = cube.layout.block_steps
+    status = np.zeros((-(-len(cube.layout.axis) // steps), steps), np.uint8)
+    by_text: dict[str, list[int]] = {}
+    for name, piece in cube.output.pieces.items():
+        if text := piece.meta.get("status", {}).get(field):
+            by_text.setdefault(text, []).append(int(name))
+    for indexes in by_text.values():
+        status[indexes] = cube.block(indexes[0]).status(field)
+    status[list(lost)] = 0
+    return status.ravel()
+
+
+def grades_of(block: Block, field: str) -> NDArray[np.int8]:
+    """How finely each frame was packed at its source; see `engine.weather.merging`."""
+    text = block.meta.get("grades", {}).get(field, _EXACT_MARK)
+    marks = np.frombuffer(text.encode(), np.int8) - np.int8(ord(_EXACT_MARK) - EXACT)
+    return np.resize(marks, block.layout.block_steps)
+
+
+def grades_text(grades: NDArray[np.int8], held: NDArray[np.bool_]) -> str:
+    """A character a frame, or one for all."""
+    marks = np.where(held, grades, EXACT) + np.int8(ord(_EXACT_MARK) - EXACT)
+    distinct = np.unique(marks[held])
+    return (distinct if len(distinct) == 1 else marks).astype(np.int8).tobytes().decode()

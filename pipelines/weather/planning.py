@@ -1,0 +1,85 @@
+"""What an ingest would fetch, store and need, from the records and a look at the sources."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from windthrow.pipelines.runtime.compute import Compute
+from windthrow.pipelines.runtime.jobs import StagePlan
+from windthrow.pipelines.weather.ingest import is_cds
+from windthrow.pipelines.weather.inputs import Input, as_listed, gather
+from windthrow.pipelines.weather.report import STAGE
+from windthrow.pipelines.weather.survey import Survey
+from windthrow.storage.cube import Cube, Layout
+from windthrow.storage.location import Location
+from windthrow.storage.weather import cds, era5
+from windthrow.storage.weather.series import Selection
+from windthrow.storage.weather.store import find_store
+
+# Of more files than this, a plan opens an even sample and scales what it finds.
+_SAMPLE_FILES = 24
+# The share of its float32 size that an ERA5 field takes under Blosc LZ4, here as in ARCO-ERA5.
+_COMPRESSED_SHARE = 0.6
+_GRIB_BYTES_A_CELL = 2
+
+
+def plan_ingest(sources: str | Sequence[str], store: Location, selection: Selection) -> StagePlan:
+    """Tasks count blocks. Bytes are estimates, and no stored chunk is looked at."""
+    listed, stored = as_listed(sources), find_store(store)
+    damaged = stored.output.meta.get("damaged", []) if stored else []
+    if is_cds(listed):
+        return _plan_cds(cds.Needs(stored, selection, damaged), stored)
+    survey = Survey(stored, selection, damaged)
+    waiting = survey.unfinished(gather(listed, store))
+    picks = np.linspace(0, len(waiting) - 1, min(len(waiting), _SAMPLE_FILES)).round().astype(int)
+    survey.index([waiting[n] for n in picks], Compute(1))
+    survey.agree()
+    if len(picks) == len(waiting):
+        survey.require_data()
+    if survey.layout is None:
+        return StagePlan(stage=STAGE, tasks=None)
+    survey.assign(replace=False)
+    scale = len(waiting) / max(len(picks), 1)
+    due = len(survey.due)
+    if due and scale > 1:
+        due = min(round(due * scale), max(survey.due) - min(survey.due) + 1)
+    frames = sum(len(series.times) for series in survey.parts) * scale
+    if any(index.archive for _, index in survey.indexed):
+        fetch = frames * era5.GRID.rows * era5.GRID.columns * 4 * _COMPRESSED_SHARE
+    else:
+        fetch = sum(_remote_bytes(waiting[n]) for n in picks) * scale
+    batch = max((series.batch_frames * series.frame_bytes for series in survey.parts), default=0)
+    return _plan(survey.layout, due, len(survey.up_to_date), frames, fetch, batch)
+
+
+def _plan_cds(needs: cds.Needs, stored: Cube | None) -> StagePlan:
+    layout = stored.layout if stored else Layout.choose(needs.grid, era5.AXIS)
+    blocks = era5.AXIS.floor(needs.times) // layout.block_steps
+    lacking = np.any(list(needs.lacking.values()), axis=0)
+    due = len(np.unique(blocks[lacking]))
+    frames = sum(int(some.sum()) for some in needs.lacking.values())
+    fetch = frames * needs.grid.rows * needs.grid.columns * _GRIB_BYTES_A_CELL
+    return _plan(layout, due, len(np.unique(blocks)) - due, frames, fetch, 0)
+
+
+def _plan(
+    layout: Layout, due: int, done: int, frames: float, fetch: float, batch_bytes: int
+) -> StagePlan:
+    frame_bytes = layout.grid.rows * layout.grid.columns * 4
+    # One field of one block, its compressed chunks, and those chunks joined into a file.
+    block_bytes = layout.block_steps * frame_bytes * (1 + 2 * _COMPRESSED_SHARE)
+    return StagePlan(
+        stage=STAGE,
+        tasks=due + done,
+        done=done,
+        fetch_bytes=round(fetch),
+        store_bytes=round(frames * frame_bytes * _COMPRESSED_SHARE),
+        task_memory_bytes=round(block_bytes) + batch_bytes,
+    )
+
+
+def _remote_bytes(source: Input) -> int:
+    place = source.source
+    if not isinstance(place, Location) or place.is_local or not source.name:
+        return 0
+    return sum(size or 0 for size in place.sizes().values())
