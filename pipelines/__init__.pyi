@@ -18,3 +18,4 @@ from .stations.stage import station_weather as station_weather
 from .study.inventory import status as status
 from .study.running import plan as plan
 from .study.running import run as run
+from .weather.ingest import ingest_weather as ingest_weather
