@@ -70,7 +70,7 @@ def pressure_layer(threshold_hpa: float) -> Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """`layers` has pressure first, if present. The first wind layer gives storms their footprint."""
+    """`layers` has pressure first, if present. The first wind layer gives the footprints."""
 
     layers: tuple[Layer, ...]
     tracking: Tracking = "overlap"

@@ -75,7 +75,9 @@ def test_an_unfinished_output_is_not_read(target):
 
 
 @pytest.mark.parametrize("form", [WHOLE, GROWING])
-def test_a_failure_at_any_write_leaves_whole_pieces_and_a_rerun_completes(target, form, monkeypatch):
+def test_a_failure_at_any_write_leaves_whole_pieces_and_a_rerun_completes(
+    target, form, monkeypatch
+):
     old, new = {"a": "x", "b": "x"}, {"a": "y", "b": "y", "c": "y"}
     for allowed in range(100):
         place, calls = Location.of(target) / str(allowed), []
@@ -87,7 +89,9 @@ def test_a_failure_at_any_write_leaves_whole_pieces_and_a_rerun_completes(target
                     return original(self, *arguments, **options)
                 # Moves go one at a time, so that a failure can also fall between two of them.
                 is_move = original.__name__ == "move"
-                for part in [[dict([move])] for move in arguments[0].items()] if is_move else [arguments]:
+                for part in (
+                    [[dict([move])] for move in arguments[0].items()] if is_move else [arguments]
+                ):
                     calls.append(original)
                     if len(calls) > allowed:
                         raise OSError("No space left on device")
@@ -178,12 +182,15 @@ def test_newer_and_damaged_records_are_refused_by_name(tmp_path):
     publish(tmp_path, WHOLE, {"a": "x"})
     [record] = tmp_path.glob("_windthrow/notes/records/*")
     record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
-    with pytest.raises(InputError, match="notes format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"notes format 2.*Upgrade"):
         publish(tmp_path, WHOLE, {"a": "y"})
     record.write_text("{")
-    with pytest.raises(DamagedError, match="records in .* are damaged"):
+    with pytest.raises(DamagedError, match=r"records in .* are damaged"):
         ours(tmp_path, WHOLE)
 
 
 def test_a_location_prints_without_credentials():
-    assert str(Location.of("https://me:secret@127.0.0.1/a.nc?token=secret")) == "https://127.0.0.1/a.nc"
+    assert (
+        str(Location.of("https://me:secret@127.0.0.1/a.nc?token=secret"))
+        == "https://127.0.0.1/a.nc"
+    )

@@ -113,7 +113,7 @@ def test_objects_across_the_seam_and_around_a_pole():
     assert cap.geometry.equals(shapely.box(-180, 67.5, 180, 90))
     assert (abs(band.lon), band.lat) == pytest.approx((180, 0))
     assert [part.bounds[::2] for part in band.geometry.geoms] == [(-180, -157.5), (157.5, 180)]
-    assert not (cap.truncated or band.truncated)
+    assert [cap.truncated, band.truncated] == [False, False]
 
 
 def test_wind_direction_is_circular():

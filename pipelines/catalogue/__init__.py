@@ -1,0 +1,1 @@
+"""The storm catalogue: objects block by block, then ids and storms, then labels."""
