@@ -1,0 +1,1 @@
+"""A simulated scenario, and the demo that runs it."""
