@@ -2,6 +2,7 @@ from .catalogue.labelling import label as label
 from .catalogue.stage import storms as storms
 from .modelling.evaluation import evaluate as evaluate
 from .modelling.evaluation import load_evaluation as load_evaluation
+from .modelling.plots import plot as plot
 from .modelling.prediction import predict as predict
 from .modelling.training import load_model as load_model
 from .modelling.training import train as train
