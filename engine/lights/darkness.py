@@ -17,24 +17,35 @@ from windthrow.engine.lights.surroundings import Surroundings
 STATES = ("lit", "dark", "unobserved")
 LIT, DARK, UNOBSERVED = range(3)
 # Why an area-night has its state. The first two are verdicts, and the others are unobserved.
-REASONS = ("normal", "loss", "not_seen", "cloud_nearby", "no_baseline", "uncertain", "bright")
-_NORMAL, _LOSS, _NOT_SEEN, _CLOUD_NEARBY, _NO_BASELINE, _UNCERTAIN, _BRIGHT = range(7)
+REASONS = (
+    "normal",
+    "loss",
+    "not_seen",
+    "cloud_nearby",
+    "no_baseline",
+    "uncertain",
+    "bright",
+    "unlit",
+)
+_NORMAL, _LOSS, _NOT_SEEN, _CLOUD_NEARBY, _NO_BASELINE, _UNCERTAIN, _BRIGHT, _UNLIT = range(8)
 
 BASELINE_NIGHTS = 12
 
 # Cells flagged clear amid cloud are often dimmed by it, so the surroundings must be clear too.
-CLEAR_AROUND = 0.75
+CLEAR_AROUND = 0.6
 # Snow or moonlit haze that brightens the surroundings this much could hide an outage.
 BRIGHT_RATIO = 1.5
-# An area is lit only if the interval rules out this loss.
+# An area is lit only if the interval rules out this loss, and is narrow enough to have shown it.
 RULED_OUT_LOSS = 0.5
 # After a dark night, an area rejoins its baseline once its loss is under this.
 RESTORED_LOSS = 0.15
 # A few nights say little about the next, whose angle and air all areas share. So the spread
 # starts from that of the view angle alone, which counts as this many degrees of freedom.
-_PRIOR_SPREAD, _PRIOR_DEGREES = 0.2, 2
+_PRIOR_SPREAD, _PRIOR_DEGREES = 0.12, 2
 # Of a 95 % interval, by the number of nights in the baseline.
 _QUANTILES = stdtrit(np.maximum(np.arange(BASELINE_NIGHTS + 1) - 1, 0) + _PRIOR_DEGREES, 0.975)
+# One or two nights may all be snow, which doubles the light. They prove only a loss of two thirds.
+_FEWEST_NIGHTS, _SHORT_REACH = 3, np.log(3)
 _BRIGHTNESS_CLASSES = 32
 
 
@@ -99,18 +110,25 @@ class Watch:
             np.minimum(1 - (np.exp(level + shift) - floor) / divisor, 1)
             for shift in (0, reach, -reach)
         )
-        dark = (low > 0) & (loss >= self._dark_loss)
+        # Unflagged snow may fill half of a short baseline, so a dim night of it must agree.
+        dim = self._levels[np.arange(len(level)), np.maximum(self._count - 1, 0) // 4]
+        below = radiance <= (1 - self._dark_loss) * (np.exp(dim) - floor)
+        dark = (low > 0) & below & (normal >= floor)
+        sensitive = np.log((1 - RULED_OUT_LOSS) * normal + floor) + reach < centre
         bright = self._bright(level - centre)
-        reason = np.where(high < RULED_OUT_LOSS, np.int8(_NORMAL), np.int8(_UNCERTAIN))
+        reason = np.where(
+            sensitive & (high < RULED_OUT_LOSS), np.int8(_NORMAL), np.int8(_UNCERTAIN)
+        )
         reason[bright] = _BRIGHT
         reason[dark] = _LOSS
+        reason[normal < floor] = _UNLIT
         reason[self._count == 0] = _NO_BASELINE
         reason[~clear] = _CLOUD_NEARBY
         reason[np.isnan(radiance)] = _NOT_SEEN
         self._fallen = dark | (self._fallen & ~(loss < RESTORED_LOSS) & (self._count > 0))
         if learn:
             # A record may start on a dim night, so a short baseline takes bright nights too.
-            usual = ~np.isnan(level) & ~self._fallen & ~(bright & (self._count >= 3))
+            usual = ~np.isnan(level) & ~self._fallen & ~(bright & (self._count >= _FEWEST_NIGHTS))
             _admit(self._levels, self._steps, self._count, usual, level, step)
         return Verdicts(normal, loss, low, high, np.minimum(reason, np.int8(UNOBSERVED)), reason)
 
@@ -119,16 +137,19 @@ class Watch:
     ) -> NDArray[np.float32]:
         """Half the width of a Student's t prediction interval, in log units.
 
-        The variance is half the area's own and half that of areas like it in size and brightness.
+        The variance is that of areas alike in size and brightness, drawn towards the area's own
+        as its nights add up.
         """
         degrees = np.maximum(self._count - 1, 0)
         doublings = np.nan_to_num((centre - np.log(self._floor)) / np.log(2))
         group = self._size_class + doublings.clip(0, _BRIGHTNESS_CLASSES - 1).astype(np.int64)
         pooled = np.bincount(group, squares) / np.maximum(np.bincount(group, degrees), 1)
-        seen = (squares + degrees * pooled[group]) / 2
+        own = degrees / (degrees + BASELINE_NIGHTS)
+        seen = own * squares + (1 - own) * degrees * pooled[group]
         variance = (seen + _PRIOR_DEGREES * _PRIOR_SPREAD**2) / (degrees + _PRIOR_DEGREES)
         spread = np.sqrt(variance * (1 + 1 / np.maximum(self._count, 1)))
-        return (_QUANTILES[self._count] * spread).astype(np.float32)
+        least = np.where(self._count < _FEWEST_NIGHTS, _SHORT_REACH, 0)
+        return np.maximum(_QUANTILES[self._count] * spread, least).astype(np.float32)
 
     def _bright(self, excess: NDArray[np.float32]) -> NDArray[np.bool_]:
         return self._around.total(np.nan_to_num(excess - np.log(BRIGHT_RATIO))) > 0

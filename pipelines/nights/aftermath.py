@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from windthrow.engine.lights.blackouts import AFTERMATH, Nights, Tally, find_blackouts, impacts
+from windthrow.engine.lights.blackouts import (
+    AFTERMATH,
+    BLACKOUT_SHARE,
+    Nights,
+    Tally,
+    find_blackouts,
+    impacts,
+)
 from windthrow.engine.lights.darkness import STATES
 from windthrow.pipelines.nights.scene import Scene, windows
 from windthrow.storage.lights.nightly_tables import Part, read_nights
@@ -24,8 +31,9 @@ def event_tables(
     """Without a list of events, they are the blackouts that the lights themselves show."""
     times = scene.axis.times(tally.steps)
     if events is None:
+        kind = "blackout" if tally.share.max() >= BLACKOUT_SHARE else "darkest"
         listed = [
-            (f"blackout-{times[first].item():%Y-%m-%d}", nights.first[first], nights.last[last])
+            (f"{kind}-{times[first].item():%Y-%m-%d}", nights.first[first], nights.last[last])
             for first, last in find_blackouts(tally)
         ]
     else:

@@ -26,7 +26,7 @@ from windthrow.storage.publishing import Folder, Piece
 
 ALGORITHM = 1
 # How long a night can serve as normal, in steps, by the unit of the time axis.
-_HORIZONS = {"s": 366, "M": 24, "Y": 5}
+HORIZONS = {"s": 731, "M": 24, "Y": 5}
 # Absent nights get rows, as unobserved, in gaps of up to this many steps.
 _LONGEST_GAP = 31
 
@@ -94,7 +94,7 @@ def _judge(
     for _, (coverage,) in read_nights(parts, ["radiance_coverage"]):
         np.maximum(best, coverage, out=best)
     places = Places(lon=scene.lon, lat=scene.lat, size=scene.weights.size, best_coverage=best)
-    horizon = _HORIZONS[scene.axis.unit]
+    horizon = HORIZONS[scene.axis.unit]
     watch = Watch(places, floor=scene.floor, horizon=horizon, dark_loss=dark_loss)
     stored = read_nights(parts, ["radiance_mean", "radiance_coverage"])
     held = {step for _, nights in parts for step in nights}

@@ -232,7 +232,7 @@ def _assess(
     (piece,) = build(publisher, compute, task, [job], stage=STAGE, unit="estimates", shared=[scene])
     for state, number in piece.meta["states"].items():
         summary.count(STAGE, f"area-nights {state}", number)
-    summary.count(STAGE, "blackouts found" if events is None else "events", piece.meta["events"])
+    summary.count(STAGE, "events found" if events is None else "events", piece.meta["events"])
     job = Job("map", key_of(piece.key, request.map_event), (piece, request.map_event))
     shared = scene, areas.geometry
     build(publisher, compute, draw_piece, [job], stage=STAGE, unit="maps", shared=shared)
