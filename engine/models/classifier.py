@@ -156,6 +156,8 @@ class Classifier:
     def scores(self, x: Array) -> Array:
         if self.learner is None or not len(x):
             return np.tile(self.shares, (len(x), 1))
+        # Far from every training row a kernel is 0, so a record storm would look harmless.
+        x = np.clip(x, self.profile.low, self.profile.high)
         return self.learner.predict_proba(np.ascontiguousarray(self.scaler(x)))
 
     def classify(self, x: Array) -> Array:

@@ -8,7 +8,7 @@ import xgboost
 from scipy.special import expit
 
 from windthrow.engine.models.linear import Scaler, fit_linear
-from windthrow.engine.models.rows import Array, Rows, Task
+from windthrow.engine.models.rows import SAMPLE_ROWS, Array, Rows, Task
 from windthrow.engine.models.training import Boosting, Training
 
 
@@ -26,7 +26,8 @@ def boosting(data: Training, task: Task) -> Boosting:
     parameters = objective | {
         "max_depth": 4,
         "eta": 0.1,
-        "max_bin": 64,
+        # A long record is mostly calm, and needs fine bins to tell its few storms apart.
+        "max_bin": 64 if profile.rows <= SAMPLE_ROWS else 256,
         "colsample_bynode": 0.5,
         "min_child_weight": row_weight * float(np.clip(evidence / 50, 1, 20)),
         "lambda": row_weight,

@@ -70,11 +70,12 @@ def _boost_here(rows: Rows, threads: int, job: Boosting) -> xgboost.Booster:
     if (rows.weight != 1).any():
         sampled = rows.examples(job.task)[0].weight
         weights = [weights[0] * sampled if weights else sampled]
-    matrix = xgboost.QuantileDMatrix(
-        x,
-        target,
-        weight=weights[0] if weights else None,
-        max_bin=job.parameters["max_bin"],
-        nthread=threads,
-    )
-    return xgboost.train(job.parameters | {"nthread": threads}, matrix, job.rounds)
+    with xgboost.config_context(nthread=threads):
+        matrix = xgboost.QuantileDMatrix(
+            x,
+            target,
+            weight=weights[0] if weights else None,
+            max_bin=job.parameters["max_bin"],
+            nthread=threads,
+        )
+        return xgboost.train(job.parameters | {"nthread": threads}, matrix, job.rounds)

@@ -159,3 +159,14 @@ def predict(
     pipelines.predict(
         model, table, to=to, totals=totals, collect=False, workers=workers, scheduler=scheduler
     )
+
+
+@app.command()
+def plot(
+    source: Annotated[str, Argument(metavar="FOLDER", help="Written by train or evaluate.")],
+    to: ToFolder,
+) -> None:
+    """Draw a model's SHAP values and ratios, or an evaluation's checks."""
+    from windthrow import pipelines
+
+    pipelines.plot(source, to=to)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from windthrow.engine.evaluation.splits import OPTIMISTIC, Split
 from windthrow.engine.models.columns import Columns
@@ -23,6 +22,7 @@ from windthrow.pipelines.modelling.loading import (
     usable_rows,
 )
 from windthrow.pipelines.modelling.publishing import Made
+from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute
 from windthrow.storage.models import EVALUATION, encode_tables
@@ -65,16 +65,16 @@ def compare(
     return encode_tables(tables, EVALUATION, settings), text.comparison(tables["scores"], paper)
 
 
+@one_thread()
 def _results(
     folds: Folds, models: list[str], trials: int, permutations: int, compute: Compute
 ) -> dict[str, pd.DataFrame]:
     baselines = CLASS_BASELINES if folds.columns.classes else COUNT_BASELINES
     names = list(dict.fromkeys([*models, *baselines]))
-    with threadpool_limits(1, "blas"):  # The folds are the parallel work.
-        if folds.columns.classes:
-            found = class_results(folds, names, compute, trials=trials, permutations=permutations)
-        else:
-            found = count_results(folds, names, compute, totals=models)
+    if folds.columns.classes:
+        found = class_results(folds, names, compute, trials=trials, permutations=permutations)
+    else:
+        found = count_results(folds, names, compute, totals=models)
     tables: dict[str, list[pd.DataFrame]] = {}
     for name, each in zip(names, found, strict=True):
         each["scores"].insert(0, "baseline", name in baselines)

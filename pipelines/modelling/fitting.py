@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from windthrow.engine.evaluation.classes import class_scores
 from windthrow.engine.evaluation.counts import count_scores
@@ -22,6 +21,7 @@ from windthrow.pipelines.modelling.cluster import on_cluster
 from windthrow.pipelines.modelling.loading import columns_of, load_part, parts_for, require_outages
 from windthrow.pipelines.modelling.publishing import Made
 from windthrow.pipelines.modelling.search import best_settings
+from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime.compute import Compute
 from windthrow.storage.models import MODEL, encode_model, encode_tables
 from windthrow.storage.training_table.parts import Table
@@ -35,8 +35,7 @@ def fit_model(table: Table, choice: Choice, name: str, trials: int, compute: Com
     columns = columns_of(table, choice, "train")
     data = _training(table, columns, compute)
     fitted: Hurdle | Classifier
-    # Thin matrices gain nothing from BLAS threads, which spin against the boosters'.
-    with threadpool_limits(1, "blas"):
+    with one_thread():
         if columns.classes:
             (fitted, scores), tables = _classifier(data, name, trials, compute), {}
         else:

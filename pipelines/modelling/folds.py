@@ -16,6 +16,7 @@ from windthrow.engine.models.outlook import TOTAL_DRAWS, total_quantiles
 from windthrow.engine.models.rows import Array, Rows
 from windthrow.engine.models.training import in_memory
 from windthrow.pipelines.modelling.search import Fit, best_settings
+from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime.compute import Compute
 
 Tables = dict[str, pd.DataFrame]
@@ -91,6 +92,7 @@ def count_results(
         }
 
 
+@one_thread()
 def _count_fold(
     number: int,
     columns: Columns,
@@ -139,6 +141,7 @@ def class_results(
         yield tables
 
 
+@one_thread()
 def _class_fold(
     item: tuple[Fit, Settings], columns: Columns, rows: Rows, fold: Array, permutations: int
 ) -> tuple[pd.DataFrame, Array | None]:

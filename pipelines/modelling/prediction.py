@@ -10,6 +10,7 @@ import pandas as pd
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.modelling.loading import naming, parts_for
 from windthrow.pipelines.modelling.publishing import ALGORITHM
+from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Scheduler, connect
 from windthrow.storage.location import Location, Source
@@ -124,6 +125,7 @@ class _Run:
         return frame.astype(dict.fromkeys(named[:2], int)).rename_axis("event").reset_index()
 
 
+@one_thread()
 def _predict_part(
     item: tuple[int, Part], reader: Reader, fitted: Any, event: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:

@@ -6,6 +6,7 @@ from windthrow.engine.evaluation.classes import trial_score
 from windthrow.engine.models.classifier import Settings, candidates
 from windthrow.engine.models.columns import Columns
 from windthrow.engine.models.rows import Array, Rows
+from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime.compute import Compute
 
 # A model's name, and the fold that it must not see.
@@ -25,6 +26,7 @@ def best_settings(
     return [best[fit][1] for fit in fits]
 
 
+@one_thread()
 def _trial(item: tuple[Fit, Settings], columns: Columns, rows: Rows, folds: Array) -> float:
     (name, fold), settings = item
     return trial_score(name, columns, rows[folds != fold], settings)

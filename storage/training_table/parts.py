@@ -106,7 +106,7 @@ def open_table(source: TableLike, *, text: Sequence[str] = (), hints: Sequence[s
     `hints` are further columns that the table may have, and help to find a file's header.
     """
     if hasattr(source, "to_delayed"):
-        head = source.head(_HEAD_ROWS, npartitions=1)
+        head = source.partitions[0].map_partitions(pd.DataFrame.head, _HEAD_ROWS).compute()
         # Nothing short of computing it says whether a Dask frame has changed.
         return Table(
             name="The table", head=head, parts=source.to_delayed(), digest=uuid.uuid4().hex
