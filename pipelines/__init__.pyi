@@ -6,6 +6,7 @@ from .modelling.plots import plot as plot
 from .modelling.prediction import predict as predict
 from .modelling.training import load_model as load_model
 from .modelling.training import train as train
+from .nights.downloads import download_lights as download_lights
 from .nights.ingest import ingest_lights as ingest_lights
 from .nights.stage import lights as lights
 from .nights.totals import event_totals as event_totals
