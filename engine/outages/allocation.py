@@ -8,20 +8,15 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from windthrow.engine.outages.overlap import outlines, overlaps
+
 Shapes = NDArray[np.object_]
-# Areas in this projection are true on the WGS 84 ellipsoid.
-_EQUAL_AREA, _DEGREES = "EPSG:6933", "EPSG:4326"
+# A smaller share is rounding, where a shape only touches an area.
+_SLIVER = 1e-9
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 # A record needs this many outages before their extent says where the utility is not.
-TERRITORY_OUTAGES = 1000
+TERRITORY_OUTAGES = 100
 TERRITORY_MARGIN_DEGREES = 0.1
-
-
-def _projected(shapes: Shapes, source: str = _DEGREES, target: str = _EQUAL_AREA) -> Shapes:
-    from pyproj import Transformer
-
-    project = Transformer.from_crs(source, target, always_xy=True).transform
-    return shapely.transform(shapes, project, interleaved=False)
 
 
 def shares(
@@ -34,9 +29,9 @@ def shares(
     more than 1, even where areas overlap; the rest lies outside all areas.
     """
     polygons = np.flatnonzero(shapely.get_dimensions(shapes) == 2)
-    projected = _repaired(_projected(shapes[polygons]))
-    solid = shapely.area(projected) > 0
-    split = _polygon_shares(projected[solid], areas, people)
+    repaired = _repaired(shapes[polygons])
+    solid = shapely.area(repaired) > 0
+    split = _polygon_shares(repaired[solid], areas, people)
     split["shape"] = polygons[solid][split["shape"]]
     rest = np.delete(np.arange(len(shapes)), polygons[solid])
     area, point = shapely.STRtree(_anchors(shapes[rest])).query(areas, predicate="intersects")
@@ -54,16 +49,15 @@ def _anchors(shapes: Shapes) -> Shapes:
 def _polygon_shares(
     shapes: Shapes, areas: Shapes, people: Callable[[Shapes], NDArray[Any]] | None
 ) -> pd.DataFrame:
-    areas, size = _repaired(_projected(areas)), shapely.area(shapes)
-    area, shape = shapely.STRtree(shapes).query(areas, predicate="intersects")
-    share = np.ones(len(shape))
-    shapely.prepare(areas)
-    cut = ~shapely.contains_properly(areas[area], shapes[shape])
-    parts = shapely.intersection(shapes[shape[cut]], areas[area[cut]])
-    share[cut] = shapely.area(parts) / size[shape[cut]]
-    if people is not None and cut.any():
+    shape, area = shapely.STRtree(areas).query(shapes)
+    edges = outlines(shapes)
+    share = overlaps(edges, outlines(areas), shape, area) / np.maximum(edges.size[shape], _SLIVER)
+    met = share > _SLIVER
+    shape, area, share = shape[met], area[met], np.where(share > 1 - _SLIVER, 1, share)[met]
+    if people is not None and (cut := share < 1).any():
         whole, owner = np.unique(shape[cut], return_inverse=True)
-        counted = people(_projected(np.r_[shapes[whole], _solid(parts)], _EQUAL_AREA, _DEGREES))
+        parts = _solid(shapely.intersection(shapes[shape[cut]], areas[area[cut]]))
+        counted = people(np.r_[shapes[whole], parts])
         total, part = counted[: len(whole)][owner], counted[len(whole) :]
         share[cut] = np.divide(part, total, out=share[cut], where=total > 0)
     share /= np.maximum(np.bincount(shape, share, len(shapes)), 1)[shape]
@@ -88,6 +82,8 @@ def beyond_territory(areas: Shapes, affected: NDArray[np.bool_], outages: int) -
     if outages < TERRITORY_OUTAGES or affected.all():
         return np.zeros(len(areas), bool)
     hull = shapely.convex_hull(shapely.geometrycollections(shapely.envelope(areas[affected])))
-    territory = shapely.buffer(hull, TERRITORY_MARGIN_DEGREES)
+    # The fewer the outages, the further their hull falls short of the territory's edge.
+    spacing = 2 * shapely.minimum_bounding_radius(hull) / np.sqrt(outages)
+    territory = shapely.buffer(hull, TERRITORY_MARGIN_DEGREES + spacing)
     shapely.prepare(territory)
     return ~shapely.intersects(territory, areas)

@@ -30,8 +30,7 @@ def find_events(
     joined = apart <= merge_hours * HOUR
     if not timeline.log:
         waits = np.diff(timeline.times)
-        silent = timeline.before_gap | (waits > merge_hours * HOUR)
-        watched = np.diff(np.r_[0, np.where(silent, 0, waits).cumsum()][steps])
+        watched = np.diff(np.r_[0, np.where(timeline.before_gap, 0, waits).cumsum()][steps])
         joined |= (watched <= merge_hours * HOUR) & (apart <= bridge_hours * HOUR)
         joined |= (np.diff(steps) == 1) & ~timeline.before_gap[steps[:-1]] & (bridge_hours > 0)
     breaks = np.flatnonzero(~joined)

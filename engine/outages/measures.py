@@ -19,6 +19,8 @@ from windthrow.engine.outages.series import (
 
 # Large areas always have a few customers out, so the onset is not the first of them.
 ONSET_SHARE = 0.1
+# Feeds flicker, so a fall counts as restoration only if it lasts this long.
+RESTORED_S = 3 * HOUR
 _COVERAGE, _PEAK, _CUSTOMER_SECONDS, _ONSET, _TO_50, _TO_90 = range(6)
 
 
@@ -110,14 +112,25 @@ def _measure(out: Any, unknown: Any, clock: Any, windows: Any, log: bool) -> Any
     return table
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@numba.njit(cache=True, nogil=True)
+def _below(ordered: Any, value: int) -> int:
+    """How many are below the value. Numba's `searchsorted` takes seconds to compile."""
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@numba.njit(cache=True, nogil=True)
 def _held(clock: Any, first: int, last: int, start: int, end: int) -> int:
-    """The seconds between `start` and `end` for which a run of steps that reaches there held."""
+    """The seconds between `start` and `end` for which a run of steps held."""
     times, until, elapsed, _ = clock
-    if first == last:
-        return max(min(until[last], end) - max(times[first], start), 0)
-    first = max(first, np.searchsorted(until, start, side="right"))
-    last = min(last, np.searchsorted(times, end) - 1)
+    first = max(first, _below(until, start + 1))
+    last = min(last, _below(times, end) - 1)
     if first > last:
         return 0
     cut = max(start - times[first], 0) + max(until[last] - end, 0)
@@ -130,7 +143,7 @@ def _coverage(
 ) -> float:
     """The share of the window in which the area is known; NaN if no step within it is."""
     steps, known = stop - first, _held(clock, 0, len(clock[0]) - 1, start, end + 1)
-    for row in range(np.searchsorted(faults[1], first - 1), len(faults[0])):
+    for row in range(_below(faults[1], first - 1), len(faults[0])):
         begin, last = np.int64(faults[0][row]), np.int64(faults[1][row])
         if begin >= stop:
             break
@@ -146,33 +159,37 @@ def _coverage(
 def _peak(spans: Any, clock: Any, start: int, end: int, first: int, stop: int, cell: Any) -> int:
     """Fill in the peak, customer-seconds and onset. Gives the row of the peak, or -1."""
     firsts, lasts, values = spans
-    begin, peak, level, seconds = np.searchsorted(lasts, first - 1), -1, 0.0, 0.0
-    for row in range(begin, np.searchsorted(firsts, stop)):
-        seconds += values[row] * _held(
-            clock, np.int64(firsts[row]), np.int64(lasts[row]), start, end
-        )
+    times, until, _, _ = clock
+    begin, peak, level, seconds = _below(lasts, first - 1), -1, 0.0, 0.0
+    for row in range(begin, _below(firsts, stop)):
+        one, other = np.int64(firsts[row]), np.int64(lasts[row])
+        if one == other:  # Nearly every row, and a call would take most of the time.
+            seconds += values[row] * max(min(until[one], end) - max(times[one], start), 0)
+        else:
+            seconds += values[row] * _held(clock, one, other, start, end)
         if lasts[row] >= first and values[row] > level:
             peak, level = row, values[row]
     cell[_PEAK], cell[_CUSTOMER_SECONDS] = level, seconds
     for row in range(begin, peak + 1):
         if lasts[row] >= first and values[row] >= ONSET_SHARE * level:
-            cell[_ONSET] = max(clock[0][firsts[row]], start)
+            cell[_ONSET] = max(times[firsts[row]], start)
             break
     return peak
 
 
 @numba.njit(cache=True, nogil=True)
 def _restored(spans: Any, faults: Any, clock: Any, row: int, share: float, horizon: int) -> float:
-    """When the area first fell to a share of the peak in `row`; NaN if nobody saw it happen."""
+    """When the area fell to a share of the peak in `row` and stayed; NaN if nobody saw it."""
     firsts, lasts, values = spans
     times, _, _, gaps_before = clock
     level, step = share * values[row], lasts[row] + 1
-    while row + 1 < len(firsts) and firsts[row + 1] == step and step < len(times):
-        if values[row + 1] <= level or times[step] >= horizon:
+    for later in range(row + 1, len(firsts)):
+        since = times[firsts[later]]
+        if since >= horizon or (firsts[later] > step and since >= times[step] + RESTORED_S):
             break
-        row += 1
-        step = lasts[row] + 1
+        if values[later] > level:
+            step = lasts[later] + 1
     if step == len(times) or times[step] >= horizon or gaps_before[step] > gaps_before[step - 1]:
         return np.nan
-    fault = np.searchsorted(faults[1], step)
+    fault = _below(faults[1], step)
     return np.nan if fault < len(faults[0]) and faults[0][fault] <= step else times[step]

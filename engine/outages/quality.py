@@ -43,12 +43,13 @@ def snapshot_timeline(times: Seconds, *, gap_hours: float | None = None) -> Time
     )
 
 
-def log_timeline(starts: Seconds, ends: Seconds, span: tuple[int, int]) -> Timeline:
-    """A log of incidents is complete over its span, apart from a hole far beyond its habit."""
+def log_timeline(
+    starts: Seconds, ends: Seconds, *, span: tuple[int, int], complete: bool
+) -> Timeline:
+    """A log covers its span. Unless it is known to be `complete`, a long hole is a gap."""
     times = np.unique(np.r_[starts, ends, span])
     waits = np.diff(times)
-    habit = np.quantile(waits, 0.9, method="lower") if len(waits) else 0
-    silent = waits > max(SILENT_S, SILENT_LOG_SPACINGS * habit)
+    silent = (waits > max(SILENT_S, SILENT_LOG_SPACINGS * waits.mean())) & (not complete)
     return Timeline(times=times, until=times + np.r_[np.where(silent, 1, waits), 1], log=True)
 
 

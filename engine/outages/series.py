@@ -16,7 +16,7 @@ NO_TIME = np.iinfo(np.int64).min
 
 def to_seconds(times: Any) -> Seconds:
     """Times without a zone are UTC."""
-    return pd.DatetimeIndex(times).as_unit("s").asi8
+    return pd.DatetimeIndex(times).to_numpy("M8[s]").view(np.int64)
 
 
 def from_seconds(seconds: ArrayLike) -> pd.DatetimeIndex:

@@ -4,9 +4,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from windthrow.engine.errors import InputError
 from windthrow.pipelines.cli.app import app
-from windthrow.pipelines.cli.options import AreaId, End, SchedulerAddress, Start, ToFolder, Workers
+from windthrow.pipelines.cli.options import (
+    AreaId,
+    End,
+    SchedulerAddress,
+    Start,
+    ToFolder,
+    Workers,
+    pairs,
+)
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
@@ -78,6 +85,4 @@ def outages(
     arguments = dict(locals())
     from windthrow.pipelines.records.api import write_outages
 
-    if malformed := [pair for pair in columns or () if "=" not in pair]:
-        raise InputError(f"--column {malformed[0]} has no '='. Write it like customers=AFFECTED.")
-    write_outages(**arguments | {"columns": dict(pair.split("=", 1) for pair in columns or ())})
+    write_outages(**arguments | {"columns": pairs(columns, "--column", "customers=AFFECTED")})

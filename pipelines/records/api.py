@@ -12,10 +12,12 @@ from windthrow.pipelines.records.section import Rules
 from windthrow.pipelines.records.stage import Request, publish
 from windthrow.pipelines.runtime.compute import Scheduler
 from windthrow.storage import parquet
-from windthrow.storage.location import Source
+from windthrow.storage.location import Location, Source
 from windthrow.storage.outages.events import read_events
-from windthrow.storage.outages.sources import OutageSource, find_files
+from windthrow.storage.outages.sources import find_files
+from windthrow.storage.outages.store import OUTAGES
 from windthrow.storage.publishing import Output
+from windthrow.storage.publishing.pieces import CONTROL_FOLDER
 from windthrow.storage.tables import DateOrder, TableSource
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def outages(
-    files: OutageSource | Sequence[OutageSource],
+    files: TableSource | Sequence[TableSource],
     *,
     to: Source,
     areas: "AreaSource | None" = None,
@@ -59,7 +61,7 @@ def outages(
 
 
 def write_outages(
-    files: OutageSource | Sequence[OutageSource],
+    files: TableSource | Sequence[TableSource],
     *,
     to: Source,
     areas: "AreaSource | None",
@@ -83,7 +85,11 @@ def write_outages(
         raise InputError(f"{problem['loc'][0]} is {problem['input']}. {problem['msg']}.") from None
     if sum(given is not None for given in (events, weather, rules.threshold_customers)) > 1:
         raise InputError("Give only one of a list of events, the weather and a threshold.")
-    found, period = find_files(files), Period.of(start, end)
+    own = [Location.of(to) / name for name in OUTAGES.owns]
+    found = find_files(
+        files, besides=[areas, events, lines, Location.of(to) / CONTROL_FOLDER, *own]
+    )
+    period = Period.of(start, end)
     if areas is not None:
         from windthrow.storage.areas import read_areas
 

@@ -51,15 +51,20 @@ class Feed:
 
 def from_readings(records: Records, placer: Placer, rules: FeedRules) -> Feed:
     """Empties `records.readings`, which are as large as the series."""
+    if rules.causes or rules.exclude_causes:
+        raise InputError(f"{placer.source} gives no causes to choose from. Leave the causes out.")
     batches = records.readings
     times = np.unique(np.concatenate([batch.times for batch in batches]))
     flags = [batch.storms for batch in batches if batch.storms is not None]
     areas, position = placer.match([name for batch in batches for name in batch.ids])
     positions = np.split(position, np.cumsum([len(batch.ids) for batch in batches])[:-1])
-    read = sum(len(batch.area) for batch in batches)
+    read = sum(
+        len(batch.area) if (at >= 0).all() else (at[batch.area] >= 0).sum()
+        for batch, at in zip(batches, positions, strict=True)
+    )
     spans = readings.by_area(batches, positions, len(areas), times)
     batches.clear()
-    placer.counts["rows that repeat a reading or have no area"] += read - len(spans.first)
+    placer.counts["rows that repeat a reading"] += read - len(spans.first)
     total, rows = readings.totals(spans.first, spans.value, len(times))
     good, timeline, rejected = _screen(times, np.ones(len(times), bool), total, rows, placer, rules)
     out, unknown = quality.screen_readings(
@@ -182,7 +187,7 @@ def from_incidents(
     closed = np.maximum(end, start + 1)  # A momentary outage counts, for a second.
     begin, finish = min(records.begins, default=start.min()), closed.max()
     times = [np.maximum(seconds, begin) for seconds in (start, closed)]
-    timeline = quality.log_timeline(*times, span=(begin, finish))
+    timeline = quality.log_timeline(*times, span=(begin, finish), complete=rules.unlisted == "zero")
     rows["first"] = np.searchsorted(timeline.times, times[0])
     rows["last"] = np.where(still_out, len(timeline), np.searchsorted(timeline.times, times[1])) - 1
     chosen = incidents.choose(rows, rules.causes, rules.exclude_causes, placer.counts)
@@ -215,6 +220,7 @@ def _allocated(
     reported = _by_step(rows, rows["weight"], steps)
     storm = _by_step(rows, rows["storm"].fillna(False), steps) > 0
     areas, shares = placer.shares(places)
+    unknown = _uncovered(shares, rows["outage"].nunique(), steps, placer, rules)
     rows = rows[chosen]
     placer.counts["rows without a place"] += int((rows["place"] < 0).sum())
     located = rows.loc[rows["place"] >= 0, ["place", "first", "last", "weight", "outage"]]
@@ -234,7 +240,7 @@ def _allocated(
         areas=areas,
         timeline=timeline,
         out=_summed(links, len(areas), timeline),
-        unknown=_uncovered(shares, rows["outage"].nunique(), steps, placer, rules),
+        unknown=unknown,
     )
     table = feed_table(
         timeline, customers_out=total, outside=outside, reported=reported, storm=storm

@@ -68,7 +68,7 @@ class OutagesSection(Rules):
         from windthrow.storage.outages.sources import find_files
 
         return Request(
-            files=find_files(self.files),
+            files=find_files(self.files, besides=[self.lines, context.output / STAGE]),
             areas=context.areas,
             rules=Rules(**self.model_dump(include=set(Rules.model_fields))),
             lines=self.lines,

@@ -23,7 +23,7 @@ from windthrow.storage.outages import sources, store
 from windthrow.storage.outages.columns import Reading
 from windthrow.storage.outages.records import Records
 from windthrow.storage.publishing import Folder, Output, Piece, Publisher, key_of
-from windthrow.storage.tables import TableSource, describe
+from windthrow.storage.tables import TableSource, describe, fingerprint
 
 if TYPE_CHECKING:
     from windthrow.storage.areas import Areas
@@ -74,11 +74,8 @@ class Request:
 def _stamp(source: TableSource | None) -> Any:
     if source is None:
         return None
-    if isinstance(source, pd.DataFrame):
-        return [list(map(str, source.columns)), pd.util.hash_pandas_object(source).to_numpy()]
-    file = Location.of(source).require()
     # A snapshot's time is in its name.
-    return [file.name, file.stamp()]
+    return [source.name if isinstance(source, Location) else None, fingerprint(source)]
 
 
 def plan(request: Request, target: Source) -> StagePlan:
@@ -142,6 +139,7 @@ def _read(request: Request, compute: Compute) -> Records:
         timezone=rules.timezone,
         date_order=rules.date_order,
         area_id=request.area_id,
+        areas=None if request.areas is None else list(request.areas.ids),
     )
     records = sources.read_all(request.files, reading, compute.map)
     kinds = [words for name, words in _KINDS.items() if getattr(records, name)]

@@ -35,12 +35,16 @@ _SIDE_HEADERS = ("status", "district", "duration", "county", "mwintrpt", "intprt
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read outage files. `area_id` is the header that names areas in the areas' file."""
+    """How to read outage files.
+
+    `area_id` is the header that names areas in the areas' file, and `areas` are their ids.
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     timezone: str | None = None
     date_order: DateOrder | None = None
     area_id: str | None = None
+    areas: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if unknown := sorted(self.columns.keys() - ROLES.keys()):

@@ -66,6 +66,7 @@ def incident_records(cells: Cells) -> Records:
         storm=cells.storm(),
         weight=1.0 if uncounted else customers,
     )
+    rows = rows.reset_index(drop=True)
     rows.attrs = {"source": cells.source}
     records = Records(incidents=[rows], dropped=dropped)
     if bpa:  # A year's page repeats older outages that were still open, but only those.
@@ -130,7 +131,7 @@ def placed(rows: pd.DataFrame, lines: TableSource | None, dropped: Counter[str])
         )
     wanted = [("line", "name", "line_name"), ("area", "fips", "fips_code", "county_fips", "county")]
     table = read_table(lines, text=wanted, required=wanted, only=True).dropna()
-    table = table.assign(line=_spelling(table["line"])).drop_duplicates()
+    table = table.assign(line=_spelling(table["line"])).drop_duplicates(ignore_index=True)
     table["parts"] = table.groupby("line")["area"].transform("size")
     found = rows.assign(line=_spelling(rows["line"])).merge(table, how="left", on="line")
     if found["area"].isna().all():

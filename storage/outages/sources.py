@@ -1,26 +1,28 @@
 """From the files that a user names to the records in them, in parts that can be read apart."""
 
 import gzip
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
+from windthrow.engine.areas import match_ids
 from windthrow.engine.errors import InputError
-from windthrow.storage.location import Location, Source, expand
+from windthrow.engine.outages.readings import Readings
+from windthrow.storage.location import Location
 from windthrow.storage.outages import eaglei
 from windthrow.storage.outages.archives import ARCHIVES, UNREADABLE, members
 from windthrow.storage.outages.columns import Reading
 from windthrow.storage.outages.layouts import table_records
 from windthrow.storage.outages.maps import SNAPSHOTS, MapReader
 from windthrow.storage.outages.records import Records
-from windthrow.storage.tables import SUFFIXES
+from windthrow.storage.tables import SUFFIXES, TableSource, listed
 
-OutageSource = Source | pd.DataFrame
 _SNAPSHOTS_A_PART = 500
 _TABLES = tuple(suffix for suffix in SUFFIXES if not suffix.endswith(ARCHIVES))
 
@@ -34,13 +36,18 @@ class Part:
     span: tuple[int, int] | None = None
 
 
-def find_files(sources: OutageSource | Sequence[OutageSource]) -> list[Location | pd.DataFrame]:
-    listed = sources if isinstance(sources, list | tuple) else [sources]
-    frames = [source for source in listed if isinstance(source, pd.DataFrame)]
-    paths = [source for source in listed if not isinstance(source, pd.DataFrame)]
-    if frames and not paths:
-        return list(frames)
-    return [*expand(paths, suffixes=SNAPSHOTS + ARCHIVES + _TABLES), *frames]
+def find_files(
+    sources: TableSource | Sequence[TableSource], *, besides: Iterable[Any] = ()
+) -> list[Location | pd.DataFrame]:
+    """A folder of downloads may also hold the files and folders `besides`, which are not records."""
+    others = tuple(
+        f"{Location.of(one).path}/"
+        for one in besides
+        if isinstance(one, str | os.PathLike | Location)
+    )
+    found = listed(sources, suffixes=SNAPSHOTS + ARCHIVES + _TABLES)
+    files = [f for f in found if not (isinstance(f, Location) and f"{f.path}/".startswith(others))]
+    return files or found
 
 
 def read_all(
@@ -81,7 +88,11 @@ def _read_part(part: Part, reading: Reading) -> Records | None:
     try:
         if part.header:
             readings = eaglei.read_native(first, part.header, part.span)
-            return None if readings is None else Records(readings=readings)
+            return (
+                None
+                if readings is None
+                else Records(readings=[_of_areas(batch, reading) for batch in readings])
+            )
         if _ends(first, ARCHIVES):
             return _read_archive(first, reading)
     except UNREADABLE as error:
@@ -94,6 +105,16 @@ def _read_part(part: Part, reading: Reading) -> Records | None:
         with file.fs.open(file.path) as content:
             maps.add(str(file), _unzipped(file.name, content))
     return maps.records()
+
+
+def _of_areas(batch: Readings, reading: Reading) -> Readings:
+    """Drop other areas' rows at once, so that a state's decade needs no memory for the nation's."""
+    if reading.areas is None or (found := match_ids(batch.ids, reading.areas).found).all():
+        return batch
+    rows = found[batch.area]
+    return replace(
+        batch, area=batch.area[rows], step=batch.step[rows], customers=batch.customers[rows]
+    )
 
 
 def _read_archive(archive: Location, reading: Reading) -> Records:

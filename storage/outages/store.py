@@ -75,7 +75,7 @@ def gaps_table(series: Series, rejected: pd.Series) -> pd.DataFrame:
     timeline, unknown = series.timeline, series.unknown
     silent = np.flatnonzero(timeline.before_gap)
     kinds = (
-        (None, timeline.until[silent], timeline.times[silent + 1], "no snapshots"),
+        (None, timeline.until[silent], timeline.times[silent + 1], "silent"),
         (None, rejected.index, rejected.index, rejected.to_numpy()),
         (
             series.areas[unknown.area],
