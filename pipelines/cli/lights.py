@@ -5,10 +5,34 @@ from typing import Annotated
 from typer import Argument, Option
 
 from windthrow.pipelines.cli import options
-from windthrow.pipelines.cli.app import app, ingest
+from windthrow.pipelines.cli.app import app, group, ingest
 
 _BOX = Option(metavar="W S E N", help="The region to keep, in degrees.")
 Box = tuple[float, float, float, float]
+download = group("Fetch satellite granules into a folder.")
+app.add_typer(download, name="download")
+
+
+@download.command("lights")
+def download_lights(
+    product: Annotated[
+        str, Argument(metavar="PRODUCT", help="VNP46A2, VNP46A1, VJ146A2, VJ146A1 or DMSP.")
+    ],
+    bbox: Annotated[Box, _BOX],
+    start: Annotated[str, Option(metavar="DATE", help="The first night.")],
+    end: Annotated[str, Option(metavar="DATE", help="The last night.")],
+    to: options.ToFolder,
+    endpoint: Annotated[
+        str | None, Option(metavar="URL", help="A mirror of NASA's catalogue or of the bucket.")
+    ] = None,
+    workers: Annotated[int, Option(metavar="N", help="Transfers at once.")] = 4,
+) -> None:
+    """Fetch Black Marble from Earthdata, or DMSP-OLS from Light Every Night."""
+    from windthrow.pipelines.nights.downloads import download_lights
+
+    download_lights(
+        product, bbox=bbox, start=start, end=end, to=to, endpoint=endpoint, workers=workers
+    )
 
 
 @ingest.command("lights")

@@ -46,7 +46,7 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
     for _, start, end in [] if events is None else windows(events):
         stormy |= nights.within(start, end)
     judged = _judge(value_parts(folder, pieces), steps, stormy, scene, dark_loss)
-    files, parts, totals = {}, {}, []
+    files, parts, totals, reasons = {}, {}, [], np.zeros(len(REASONS), np.int64)
     while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
         held = steps[len(totals) :][: len(batch)]
         times = scene.axis.times(held)
@@ -55,6 +55,7 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
         codes = {"state": STATES, "reason": REASONS}
         data = encode_estimates(scene.ids, times, columns, codes, scene.settings)
         files[path], parts[path] = folder.stage(path, data), held.tolist()
+        reasons += np.bincount(columns["reason"].ravel(), minlength=len(REASONS))
         totals += [_totals(night, scene) for night in batch]
     curve = pd.DataFrame(totals)
     dark, lit = curve["areas_dark"].to_numpy(), curve["areas_lit"].to_numpy()
@@ -67,7 +68,7 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
     meta |= {
         "first": nights.first.astype(str).tolist(),
         "last": nights.last.astype(str).tolist(),
-        "states": {state: int(curve[f"areas_{state}"].sum()) for state in STATES},
+        "reasons": reasons.tolist(),
         "events": len(tables["events"]),
     }
     return Piece(job.name, job.key, files, meta)

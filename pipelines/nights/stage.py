@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from windthrow.engine.areas.shapes import centres
 from windthrow.engine.errors import InputError
+from windthrow.engine.lights.darkness import REASONS, STATES, UNOBSERVED
 from windthrow.engine.lights.features import MIN_CLEAR
 from windthrow.engine.times import Instant, Period
 from windthrow.pipelines.nights import estimates
@@ -230,7 +231,8 @@ def _assess(
     job = Job("estimates", key_of(key, listed, dark_loss), (values, events, dark_loss))
     task = estimates.estimate
     (piece,) = build(publisher, compute, task, [job], stage=STAGE, unit="estimates", shared=[scene])
-    for state, number in piece.meta["states"].items():
+    for code, number in enumerate(piece.meta["reasons"]):
+        state = STATES[code] if code < UNOBSERVED else f"unobserved ({REASONS[code]})"
         summary.count(STAGE, f"area-nights {state}", number)
     summary.count(STAGE, "events found" if events is None else "events", piece.meta["events"])
     job = Job("map", key_of(piece.key, request.map_event), (piece, request.map_event))
