@@ -1,6 +1,6 @@
 """The [lights] section of a study."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
@@ -8,6 +8,8 @@ from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.section import Context, Section, StudyPath, StudyPaths, as_list
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from windthrow.pipelines.nights.stage import Request
 
 # The store reaches this far past the areas, in degrees, so that a redrawn boundary still fits.
@@ -31,8 +33,11 @@ class LightsSection(Section):
     dark_loss: float = 0.25
     map_event: str | None = None
 
-    def run(self, context: Context) -> None:
-        """Nights before the study's start are read too: they are its baseline."""
+    def run(self, context: Context, events: "pd.DataFrame | None" = None) -> None:
+        """`events` are the study's, unless they are left to the outages or the lights.
+
+        Nights before the study's start are read too: they are its baseline.
+        """
         from windthrow.pipelines.nights.ingest import write_store
         from windthrow.pipelines.nights.stage import write_lights
 
@@ -40,7 +45,7 @@ class LightsSection(Section):
         options = {"bbox": self._box(context), "band": self.band, "replace": self.replace}
         write_store(self.files, to=store, **options, **context.compute)
         if context.areas is not None:
-            request = self._request(context, labelled=True)
+            request = self._request(context, **self._labels(context, events))
             write_lights(
                 store, context.areas, context.output / "lights", request, **context.compute
             )
@@ -55,7 +60,7 @@ class LightsSection(Section):
             return [ingest]
         if cube is None or ingest.done != ingest.tasks:
             return [ingest, StagePlan(stage="lights", tasks=None)]
-        request = self._request(context, labelled=False)
+        request = self._request(context)
         return [ingest, plan_lights(cube, context.areas, context.output / "lights", request)]
 
     def _box(self, context: Context) -> tuple[float, ...] | None:
@@ -68,29 +73,27 @@ class LightsSection(Section):
         west, south, east, north = extent(context.areas.geometry)
         return west - _MARGIN, max(south - _MARGIN, -90), east + _MARGIN, min(north + _MARGIN, 90)
 
-    def _request(self, context: Context, *, labelled: bool) -> "Request":
-        from windthrow.engine.errors import InputError
+    def _request(self, context: Context, **labels: Any) -> "Request":
         from windthrow.engine.times import Period
-        from windthrow.pipelines.nights.stage import Request, labelling
-        from windthrow.storage.outages.store import OUTAGES
-        from windthrow.storage.publishing import Output
+        from windthrow.pipelines.nights.stage import Request
 
-        folder, options = context.output / "outages", {}
-        if labelled:
-            records = Output.find(folder, OUTAGES) if self.use != "labels" else None
-            if self.use == "nightly" and records is None:
-                raise InputError('[lights] use = "nightly" needs labels. Add an [outages] section.')
-            # A window that was cut from the outages must not shape the features of its own event.
-            fit = records and (self.use == "nightly" or records.meta["event_source"] == "list")
-            options = labelling(self.events, folder if fit else None, context.output / "table")
-            if self.use != "nightly":
-                options = {"events": options.get("events")}
         return Request(
             period=Period.of(None, context.end),
-            **options,
             population=self.population,
             keep=self.keep,
             min_clear=self.min_clear,
             dark_loss=self.dark_loss,
             map_event=self.map_event,
+            **labels,
         )
+
+    def _labels(self, context: Context, events: Any) -> dict[str, Any]:
+        from windthrow.engine.errors import InputError
+        from windthrow.pipelines.nights.stage import labelling
+
+        outages = context.output / "outages"
+        if self.use != "nightly":
+            return {"events": events}
+        if not outages.exists():
+            raise InputError('[lights] use = "nightly" needs labels. Add an [outages] section.')
+        return labelling(events, outages, context.output / "table")
