@@ -101,12 +101,13 @@ def _placed(raster: DatasetReader, shapes: Shapes) -> tuple[Grid, Shapes]:
         points, owner = shapely.get_coordinates(shapes, return_index=True)
         shapes[owner[~np.isfinite(points).all(axis=1)]] = None
     if crs.is_geographic and cells.b == cells.d == 0 and cells.a > 0 > cells.e:
-        (lon0, lat0), dlon, dlat = cells * (0.5, 0.5), cells.a, -cells.e
+        dlon, dlat = cells.a, -cells.e
+        lon0, lat0 = cells.c + dlon / 2, cells.f - dlat / 2
     else:
         dlon = dlat = _FLAT_DEGREES
         lon0, lat0 = dlon / 2, -dlat / 2
-        flat = cells.scale(dlon, -dlat) * ~cells
-        shapes = shapely.transform(shapes, lambda x, y: flat * (x, y), interleaved=False)
+        flat = np.reshape(~cells, (3, 3))[:2].T * [dlon, -dlat]
+        shapes = shapely.transform(shapes, lambda points: points @ flat[:2] + flat[2])
     invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes = shapes.copy()
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)

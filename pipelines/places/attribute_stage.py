@@ -208,6 +208,10 @@ def _raster(
 
     file, kind, classes = request.measures()[name]
     values = summarise(areas.geometry, file, Measure(kind, classes), compute)
+    if pd.isna(values).all():
+        raise InputError(
+            f"{Location.of(file)} has no value for any area. Check its extent and no-data value."
+        )
     table = pa.table({"area": pa.array(areas.ids, pa.string()), name: values})
     out.record(out.folder.piece(f"rasters/{name}", key, {path: parquet.encode(table, ATTRIBUTES)}))
     summary.count(STAGE, "rasters read", 1)

@@ -1,6 +1,7 @@
 """Areas from vector files in any coordinate system."""
 
 import io
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio
 import shapely
 
 from windthrow.engine.areas.shapes import normalise
@@ -25,6 +27,7 @@ MAX_AREAS = 2_000_000
 MAX_BYTES = 4 << 30
 # Edges that are straight in a projection curve in degrees, so long ones get more vertices.
 _EDGE_M = 5_000
+_GEOMETRY = re.compile(rb'"geometry"\s*:\s*\{')
 
 
 def read_areas(
@@ -90,7 +93,7 @@ def _shapes(shapes: gpd.GeoSeries, ids: pd.Series, name: str) -> tuple[Any, int]
             f"{name} has no coordinate system (CRS). Set it in a GIS or with `set_crs`; "
             "a Shapefile needs its .prj file."
         )
-    problem = "has no shape. Remove the area, or give it one."
+    problem = "has no shape that can be read. Remove the area, or correct its coordinates."
     refuse(ids, shapes.isna() | shapes.is_empty, source=name, problem=problem)
     problem = "is a point. Give polygons or lines."
     refuse(ids, shapely.get_dimensions(shapes.array) == 0, source=name, problem=problem)
@@ -115,8 +118,8 @@ def _read_file(file: Location, layer: str | None) -> gpd.GeoDataFrame:
     try:
         if name.endswith(PARQUET_SUFFIXES):
             return gpd.read_parquet(file.path, filesystem=None if file.is_local else file.fs)
-        if name.endswith(tuple(COMPRESSION)):
-            return _read_layer([read_whole(file, MAX_BYTES)], file, layer)
+        if name.endswith((".json", ".geojson", *COMPRESSION)):
+            return _read_geojson(read_whole(file, MAX_BYTES), file)
         if name.endswith(".shp") and not file.is_local:
             raise InputError(f"{file} is one part of a Shapefile. Zip it with its other parts.")
         with file.local() as path:
@@ -153,24 +156,30 @@ def _members(path: Path, file: Location) -> list[str]:
     ]
 
 
+def _read_geojson(content: bytes, file: Location) -> gpd.GeoDataFrame:
+    # Ids such as 2024-01-05 must not turn into dates.
+    frame = _read(io.BytesIO(content), DATE_AS_STRING="YES")
+    # GDAL passes over a feature whose type is misspelt, without a word.
+    if (written := len(_GEOMETRY.findall(content))) > len(frame):
+        raise InputError(
+            f"{file} has {written:,} shapes, of which only {len(frame):,} are GeoJSON features. "
+            'Give each one "type": "Feature".'
+        )
+    return frame
+
+
 def _read_layer(datasets: list[Any], file: Location, layer: str | None) -> gpd.GeoDataFrame:
-    import pyogrio
+    found = [(d, name) for d in datasets for name, kind in pyogrio.list_layers(d) if kind]
+    chosen = [(dataset, name) for dataset, name in found if layer in (None, name)]
+    if len(chosen) != 1:
+        raise InputError(
+            f"{file} has these layers of shapes: {', '.join(n for _, n in found) or 'none'}. "
+            "Give a file with one, or set `layer` to one of them."
+        )
+    return _read(chosen[0][0], layer=chosen[0][1])
 
-    def opened(dataset: Any) -> Any:
-        return io.BytesIO(dataset) if isinstance(dataset, bytes) else dataset
 
-    # Listing layers would parse a GeoJSON file a second time, and it has only one.
-    if len(datasets) == 1 and layer is None and "json" in file.name.lower():
-        layers = [(datasets[0], None)]
-    else:
-        found = [(d, *entry) for d in datasets for entry in pyogrio.list_layers(opened(d))]
-        layers = [(d, name) for d, name, kind in found if kind and layer in (None, name)]
-        if len(layers) != 1:
-            names = ", ".join(name for _, name, kind in found if kind) or "none"
-            raise InputError(
-                f"{file} has these layers of shapes: {names}. "
-                "Give a file with one, or set `layer` to one of them."
-            )
+def _read(dataset: Any, **options: Any) -> gpd.GeoDataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # GDAL's remarks on rings and ids are checked afterwards.
-        return pyogrio.read_dataframe(opened(layers[0][0]), layer=layers[0][1], on_invalid="fix")
+        return pyogrio.read_dataframe(dataset, on_invalid="fix", **options)

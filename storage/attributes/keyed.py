@@ -59,7 +59,8 @@ def read_keyed(source: tables.TableSource, *, id: Sequence[str], columns: Sequen
         if name in keyed.asked:
             keyed.add(cells)
         elif not keyed.asked:
-            if tables.mostly_numbers(cells) and not _CODE.search(attribute_name(name)):
+            coded = _CODE.search(attribute_name(name))
+            if not coded and cells.notna().any() and tables.mostly_numbers(cells):
                 keyed.add(cells)
             else:
                 keyed.left_out.append(name)

@@ -52,6 +52,7 @@ def from_json(reply: Any, source: str, *, at: pd.DataFrame | None = None) -> Obs
         header = pd.DataFrame(
             [[p["latitude"], p["longitude"], p["utc_offset_seconds"]] for p in places],
             columns=["lat", "lon", "utc_offset_seconds"],
+            index=range(1, len(places) + 1),
         )
         rows.index += 1
         stamps, variables = rows.pop("time"), {name: str(units[name]) for name in rows}
@@ -59,7 +60,7 @@ def from_json(reply: Any, source: str, *, at: pd.DataFrame | None = None) -> Obs
         raise
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            f"{source} is not a whole hourly reply of Open-Meteo ({type(error).__name__}: {error}). "
+            f"{source} is not a whole hourly reply of Open-Meteo ({error!r}). "
             "Fetch it again with `hourly` variables."
         ) from None
     if at is not None:
@@ -108,9 +109,9 @@ def _observed(
 ) -> Observed:
     where = positions(places, source=source)
     offsets = tables.to_numbers(places["utc_offset_seconds"], source=source)
-    unusable = where["lon"].isna() | ~(offsets.abs() <= 15 * 3600)
-    problem = "goes with no usable position or UTC offset. Fetch the file again."
-    tables.refuse(places["lat"], unusable, source=source, problem=problem)
+    problem = "is no position or UTC offset. Fetch the file again."
+    for cells, limit in ((where["lat"], 90), (where["lon"], 180), (offsets, 15 * 3600)):
+        tables.refuse(cells, ~(cells.abs() <= limit), source=source, problem=problem)
     codes, names = pd.factorize(where["lat"].astype("str") + "," + where["lon"].astype("str"))
     # Clock times carry one offset for the whole reply. Times that read alike in any zone are UTC.
     times, shifted = (

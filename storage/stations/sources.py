@@ -39,7 +39,7 @@ def read_source(source: tables.TableSource, how: Reading) -> Observed | lightnin
         return lightning.read_strikes(source, date_order=how.date_order)
     if file is not None and has("utc_offset_seconds") and not has(plain.TIME):
         return open_meteo.from_csv(file, date_order=how.date_order)
-    if has("station", "valid"):
+    if has("valid", ("station", *asos.VARIABLES)):
         return asos.read_asos(source, timezone=how.timezone, date_order=how.date_order)
     return plain.read_plain(
         source,

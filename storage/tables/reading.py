@@ -194,14 +194,20 @@ def data_rows(frame: pd.DataFrame) -> pd.DataFrame:
             break
     if empty.any():
         frame = frame[~empty]
-    if len(frame) > 1:
-        words = [str(cell).strip() for cell in frame.iloc[-1].dropna()]
-        words = [word for word in words if re.search("[A-Za-z]", word)]
-        if words and all(_TOTAL.fullmatch(word) for word in words):
-            frame = frame.iloc[:-1]
-            for name in frame.select_dtypes("category"):
-                frame[name] = frame[name].cat.remove_unused_categories()
+    if len(frame) and _ends_in_totals(frame):
+        frame = frame.iloc[:-1]
+        for name in frame.select_dtypes("category"):
+            frame[name] = frame[name].cat.remove_unused_categories()
     return frame
+
+
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    """Whether the last row holds only numbers and a "Total" that is no label of other rows."""
+    cells = {name: str(cell).strip() for name, cell in frame.iloc[-1].dropna().items()}
+    words = {name: cell for name, cell in cells.items() if re.search(r"[A-Za-z]|\d[-/:]\d", cell)}
+    return bool(words) and all(
+        _TOTAL.fullmatch(word) and (frame[name] == word).sum() <= 1 for name, word in words.items()
+    )
 
 
 def typed(frame: pd.DataFrame, text: Sequence[Column], *, guess: bool) -> pd.DataFrame:

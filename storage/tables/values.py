@@ -80,12 +80,17 @@ def decimal_mark(columns: Iterable[pd.Series], default: str | None) -> str | Non
     """The mark that the table's numbers show, as 12,5 does and 1,250 does not."""
     shown = set()
     for column in columns:
-        text = column.iloc[:_SAMPLE_ROWS].dropna().astype("str")
-        if text.str.contains(r"\d[.,]\d").any():
+        text = column.iloc[:_SAMPLE_ROWS].astype("str")
+        if _any_match(text, r"\d,\d" if default == "." else r"\d[.,]\d"):
             shown |= _marks_shown(tidy(text).dropna(), whole=True)
-    if default == "." and "." in shown:
-        return default
-    return shown.pop() if len(shown) == 1 else default
+    if default == ".":  # "1,2" may be a list there, so it only casts doubt on the point.
+        return None if shown == {","} else default
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _any_match(text: Any, pattern: str) -> bool:
+    cells = pa.array(text) if isinstance(text, pd.Series) else text
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def _marks_shown(text: pd.Series, *, whole: bool = False) -> set[str]:
@@ -127,7 +132,6 @@ def _parse(
     text: pd.Series, mark: str | None
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
     """The numbers, the cells that are not numbers, and those that could be two numbers."""
-    text = text.replace({"True": "1", "False": "0", "true": "1", "false": "0"})
     shown = _marks_shown(text.dropna())
     mark = shown.pop() if len(shown) == 1 else mark
     good = text.str.fullmatch(_WRITTEN[mark or "."]).to_numpy(bool)
@@ -143,18 +147,29 @@ def mostly_numbers(series: pd.Series) -> bool:
     if series.dtype.kind in "iufb":
         return True
     text = tidy(series.dropna().iloc[:_SAMPLE_ROWS]).dropna()
-    amount = r"[-+($]{0,2}\d[\d.,' ]*(?:[eE][-+]?\d+)?[-)%]?"
+    amount = r"[-+($]{0,2}\d[\d.,' ]*(?:[eE][-+]?\d+|[.,]\d+ ?[A-Za-z°/]{1,5})?[-)%]?"
     return bool(text.str.fullmatch(amount).sum() >= len(text) / 2)
 
 
 def infer(series: pd.Series) -> pd.Series:
     """Numbers where every cell is one; text otherwise, and for codes with leading zeros."""
-    head = series.iloc[:_SAMPLE_ROWS].dropna()
-    if len(head) and not head.str.contains(r"\d").any() and tidy(head).notna().any():
+    head = series.iloc[:_SAMPLE_ROWS]
+    if _any_match(head, r"[A-Za-z]{5}|\d[:/-]\d") or _has_codes(series):
         return to_text(series)
-    if not series.str.match(r"\s*(?:0\d+|\d{16,})\s*$").any():
-        with suppress(InputError):
-            numbers = to_numbers(series, source="")
-            whole = (numbers % 1 == 0).all() and not head.str.contains(r"[.,]0+$|[eE]").any()
-            return numbers.astype(np.int64) if whole and len(numbers) else numbers
-    return to_text(series)
+    try:
+        numbers = to_numbers(series, source="")
+    except InputError:
+        return to_text(series)
+    whole = len(numbers) and not _any_match(head, r"[.,]0+$|[eE]")
+    return numbers.astype(np.int64) if whole and _are_integers(numbers.to_numpy()) else numbers
+
+
+def _has_codes(text: pd.Series) -> bool:
+    """Whether a number would lose something: leading zeros, or digits past the fifteenth."""
+    cells = pa.array(text)
+    suspect = pc.or_(pc.less(cells, "1"), pc.greater(pc.binary_length(cells), 15))
+    return _any_match(cells.filter(suspect), r"^\s*(?:0\d+|\d{16,})\s*$")
+
+
+def _are_integers(numbers: NDArray[np.float64]) -> bool:
+    return bool(((np.trunc(numbers) == numbers) & (np.abs(numbers) < 2**53)).all())

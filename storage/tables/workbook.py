@@ -52,7 +52,9 @@ def _sheets(file: Location) -> dict[str, list[list[Any]]]:
                 raise too_large
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        }
         if sum((s.total_height + 1) * (s.total_width + 1) for s in sheets.values()) > MAX_CELLS:
             raise too_large
         return {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
