@@ -34,15 +34,12 @@ def reduce_to_grid(source: Location, grid: Grid) -> StaticRaster:
         columns = np.flatnonzero(eastward <= width + 2 * grid.dlon)
         coarse = width / raster.width > grid.dlon / SAMPLES
         for row_band, column_band in _windows(rows, columns):
-            corner = (
-                grid.lons[column_band[0]] - grid.dlon / 2,
-                grid.lats[row_band[0]] + grid.dlat / 2,
-            )
-            scale = Affine.scale(grid.dlon / SAMPLES, -grid.dlat / SAMPLES)
+            left = grid.lons[column_band[0]] - grid.dlon / 2
+            top = grid.lats[row_band[0]] + grid.dlat / 2
             with WarpedVRT(
                 raster,
                 crs="EPSG:4326",
-                transform=Affine.translation(*corner) * scale,
+                transform=Affine(grid.dlon / SAMPLES, 0, left, 0, -grid.dlat / SAMPLES, top),
                 height=len(row_band) * SAMPLES,
                 width=len(column_band) * SAMPLES,
                 resampling=Resampling.nearest if coarse else Resampling.average,

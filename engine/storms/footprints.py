@@ -40,7 +40,9 @@ class Footprints:
     def merged(self, grid: Grid) -> "Footprints":
         """With each cell of a storm once, at its peak, in order of storm and cell."""
         order = np.argsort(self.storms, kind="stable")
-        return Footprints(*_merge(*vars(self).values(), order, *grid.shape))
+        return Footprints(
+            *_merge(self.storms, self.starts, self.lengths, self.gusts, order, *grid.shape)
+        )
 
     def cells(self) -> NDArray[np.int64]:
         ends = np.cumsum(self.lengths)

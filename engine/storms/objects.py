@@ -99,7 +99,8 @@ def _detect(
     setup: Setup, first: int, frames: dict[str, Frames], observed: dict[str, list[int]]
 ) -> list[_Group]:
     grid, method, groups = setup.grid, setup.method, []
-    areas, seen = grid.cell_area_km2, {}
+    areas = grid.cell_area_km2
+    seen: Columns = {}
     for index, layer in enumerate(method.layers):
         values, threshold, zones = frames[layer.field], setup.threshold(index), None
         if layer.kind == "pressure" and method.divide_lows_hpa:

@@ -13,6 +13,8 @@ MAX_GUST_THRESHOLDS = 15
 LOW_REACH_KM = 500.0
 WIND_REACH_KM = 200.0
 SPEED_LIMIT_KMH = {"wind": 200.0, "pressure": 45.0}
+# The centre of a fast cyclone. It may also jump by LOW_REACH_KM within a flat low.
+CENTRE_SPEED_KMH = 100.0
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,8 @@ def summarise(
     leads = (np.diff(storm, prepend=-1) != 0) | (np.diff(steps, prepend=-1) != 0)
     points = np.column_stack([objects["peak_lon"], objects["peak_lat"]])[order[leads]]
     severity = np.where(layer == base, objects["severity"][order], 0) * (ids.axis.step / 3600)
-    swept = ids.grid.cell_area_km2[footprints.starts // ids.grid.columns] * footprints.lengths
-    swept = np.bincount(np.searchsorted(storms, footprints.storms), swept, len(storms))
+    areas = ids.grid.cell_area_km2[footprints.starts // ids.grid.columns] * footprints.lengths
+    swept = np.bincount(np.searchsorted(storms, footprints.storms), areas, len(storms))
     unknown = 0.0 if base is not None else np.nan
     columns = {
         "storm_id": ids.text(storms),

@@ -8,11 +8,18 @@ stretch. So stretches are tracked independently, and histories are never united.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from windthrow.engine.grid import Grid
 from windthrow.engine.storms.links import NONE, Indices, Links, Places, overlaps
 from windthrow.engine.storms.objects import Columns, Objects
-from windthrow.engine.storms.settings import LOW_REACH_KM, SPEED_LIMIT_KMH, WIND_REACH_KM, Method
+from windthrow.engine.storms.settings import (
+    CENTRE_SPEED_KMH,
+    LOW_REACH_KM,
+    SPEED_LIMIT_KMH,
+    WIND_REACH_KM,
+    Method,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,10 @@ def track(objects: Objects, method: Method, grid: Grid, step_hours: float, first
         links, hosts = _by_distance(method, places, members, hosts, step_hours)
     else:
         links, hosts = _by_overlap(method, objects, grid, hosts)
-    continues, strongest = links.matched(count), links.strongest(count)
+    rivals = links
+    if method.tracking == "overlap" and method.divide_lows_hpa:
+        rivals = _by_centre(links, columns, is_wind, step_hours)
+    continues, strongest = rivals.matched(count), rivals.strongest(count)
     # A low that splits off is a new weather system, while stray patches of wind are not.
     inherits = strongest if method.tracking == "paper" else np.where(is_wind, strongest, continues)
     sources = np.where(columns["step"] < first, NONE, np.where(hosts != NONE, hosts, inherits))
@@ -67,12 +77,23 @@ def _by_overlap(
     return sum(links[1:], links[0]), hosts
 
 
+def _by_centre(
+    links: Links, columns: Columns, is_wind: NDArray[np.bool_], step_hours: float
+) -> Links:
+    """A divided low has one centre, so of those that it overlaps it continues the nearest."""
+    centres = Places(columns["peak_lon"], columns["peak_lat"], columns["step"])
+    km, wind = centres.distance_km(links.parents, links.children), is_wind[links.children]
+    kept = wind | (km <= LOW_REACH_KM + CENTRE_SPEED_KMH * step_hours)
+    strengths = np.where(wind, links.strengths, -km)
+    return Links(links.parents[kept], links.children[kept], strengths[kept])
+
+
 def _by_distance(
     method: Method, places: Places, members: list[Indices], hosts: Indices, step_hours: float
 ) -> tuple[Links, Indices]:
     """Tervo et al. (2021). Wind objects near a low get their id first, and the rest in order."""
     count, links = len(hosts), []
-    ranks = np.arange(count) + np.where(hosts == NONE, float(count), 0.0)
+    ranks = np.arange(count, dtype=np.float64) + count * (hosts == NONE)
     for layer, objects in zip(method.layers, members, strict=True):
         links.append(places.nearest(objects, objects, 1, SPEED_LIMIT_KMH[layer.kind] * step_hours))
         if layer.kind == "wind":

@@ -122,7 +122,8 @@ def build_history(
 
 
 def _gather(history: History, storms: Serials, ids: Ids) -> tuple[dict[str, Any], Footprints]:
-    parts, merged = [], []
+    parts = []
+    merged: list[Footprints] = []
     for chapter in history.chapters:
         lineage = catalogue.decode_arrays(chapter.lineage)
         lineage["storm"] = chapter.handover.storm_of(lineage["storm"])

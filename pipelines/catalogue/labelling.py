@@ -209,7 +209,7 @@ def _encode(table: pd.DataFrame, limit: float | None, settings: dict[str, Any]) 
     limit = limit or labels.class_limit(table["outages"])
     summary.remark("label", f"class 2 starts at {limit:g} outages")
     table.insert(len(_KEYS) + 1, "damage_class", labels.damage_classes(table["outages"], limit))
-    roles: dict[str, Role] = dict.fromkeys(table, "feature")
-    roles |= dict.fromkeys(_KEYS, "key") | dict.fromkeys(["outages", "damage_class"], "label")
+    roles: dict[str, Role] = {name: "key" if name in _KEYS else "feature" for name in table}
+    roles["outages"] = roles["damage_class"] = "label"
     arrow = as_geoparquet(pa.Table.from_pandas(table, preserve_index=False))
     return encode_table(arrow, roles=roles, settings=settings | rule | {"class_limit": limit})

@@ -76,7 +76,7 @@ class Compute:
                 shared = [self.client.compute(value) for value in wrapped]
             try:
                 while True:
-                    room = self._threads() * _QUEUE_DEPTH - len(running)
+                    room = self.threads() * _QUEUE_DEPTH - len(running)
                     for position, item in islice(waiting, max(room, 0)):
                         running[executor.submit(function, item, *shared)] = position
                     if not running:
@@ -92,7 +92,8 @@ class Compute:
                 for task in running:
                     task.cancel()
 
-    def _threads(self) -> int:
+    def threads(self) -> int:
+        """How many tasks can run at once, now."""
         if self.client is None:
             return self.workers
         return max(sum(self.client.nthreads().values()), 1)

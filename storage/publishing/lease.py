@@ -19,6 +19,8 @@ from windthrow.storage.publishing.pieces import Folder
 
 HEARTBEAT_S = 3.0
 EXPIRY_S = 30.0
+# Leases that this process gave up but could not mark so, as on a full disk.
+_abandoned: set[str] = set()
 
 
 class Lease:
@@ -43,8 +45,10 @@ class Lease:
                 file.write(_heartbeat(released=False))
         except FileExistsError:
             raise self._busy({}) from None
+        _abandoned.add(self._file.path)  # Until acquiring it has succeeded.
         self.check()
         self._leases.remove(earlier)
+        _abandoned.discard(self._file.path)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._beat, daemon=True, name="windthrow-lease")
         self._thread.start()
@@ -59,8 +63,10 @@ class Lease:
     def release(self) -> None:
         self._stop.set()
         self._thread.join()
-        with suppress(OSError):  # An unreleased lease only expires.
+        try:
             self._file.write(_heartbeat(released=True), scratch=self._scratch)
+        except OSError:  # For other processes, it ends with this one or expires.
+            _abandoned.add(self._file.path)
 
     def _beat(self) -> None:
         while not self._stop.wait(HEARTBEAT_S):
@@ -77,7 +83,8 @@ class Lease:
         while not holder.get("released"):
             expired = bool(holder) and time.time() - holder["beat"] > EXPIRY_S
             here = holder.get("host") == _host()
-            if expired or time.monotonic() > deadline or (here and not _is_running(holder)):
+            gone = here and ((self._leases / name).path in _abandoned or not _is_running(holder))
+            if gone or expired or time.monotonic() > deadline:
                 return False
             if here or holder != first:
                 raise self._busy(holder)

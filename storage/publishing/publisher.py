@@ -9,7 +9,7 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from types import TracebackType
-from typing import Any
+from typing import Any, Self
 
 from windthrow.engine.errors import BusyError, InputError
 from windthrow.storage.location import Location, Source
@@ -29,7 +29,7 @@ class Publisher:
         self._chosen: dict[str, Piece] = {}
         self._uncompacted = False
 
-    def __enter__(self) -> "Publisher":
+    def __enter__(self) -> Self:
         self._refuse_foreign_files()
         self._lease = Lease(self.folder)
         try:

@@ -1,16 +1,23 @@
 """However the work is cut, ordered or interrupted, the catalogue is the same."""
 
+import shutil
+from functools import partial
+
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.crashes import fail_at, kill_at, random_points
 from tests.cubes import write_cube
 from tests.pipelines.catalogue.scenes import START, assert_same, restless
 from tests.storm_fields import GLOBE, REGION
 from windthrow.engine.errors import DamagedError
 from windthrow.pipelines import collect, storms
+from windthrow.storage.catalogue import CATALOGUE, Catalogue
+from windthrow.storage.publishing import Output
 
 variants = {
     "seed": st.integers(0, 1000),
@@ -108,14 +115,48 @@ def test_a_cluster_and_a_bucket_give_the_same_catalogue(tmp_path, bucket, schedu
 
 def test_damaged_weather_leaves_the_earlier_catalogue_whole(tmp_path):
     cube = write_cube(tmp_path / "w", REGION, START, restless(2, REGION, 12), block_steps=3)
-    earlier = storms(cube, to=tmp_path / "s")
+    storms(cube, to=tmp_path / "s")
     chunk = sorted((tmp_path / "w/gust").glob("c.*"))[-1]
     content = chunk.read_bytes()
     chunk.unlink()
     with pytest.raises(DamagedError, match=chunk.name):
         storms(cube, to=tmp_path / "s", gust=17)
     chunk.write_bytes(content)
-    assert_same(type(earlier)(tmp_path / "s"), storms(cube, to=tmp_path / "fresh"))
+    assert_same(Catalogue(tmp_path / "s"), storms(cube, to=tmp_path / "fresh"))
     with collect() as summary:
         storms(cube, to=tmp_path / "s", gust=17)
     assert summary["storms", "blocks written"] == 1
+
+
+def published(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.glob("[a-z]*/*")}
+
+
+@pytest.mark.parametrize("replacing", [False, True])
+@pytest.mark.parametrize(("stop", "attempts"), [(kill_at, 20), (fail_at, 5)])
+def test_a_rerun_after_a_crash_equals_a_clean_run(tmp_path, stop, attempts, replacing):
+    cube = write_cube(tmp_path / "w", REGION, START, restless(5, REGION, 9), block_steps=3)
+    old = storms(cube, to=tmp_path / "old", gust=17).output.digest
+
+    def prepared(name):
+        if replacing:
+            shutil.copytree(tmp_path / "old", tmp_path / name)
+        return partial(storms, cube, to=tmp_path / name, workers=1)
+
+    points = random_points(prepared("clean"), attempts)
+    clean = Catalogue(tmp_path / "clean").output
+    for point in points:
+        out, work = tmp_path / str(point), prepared(str(point))
+        stop(point, work)
+        for path in published(out):
+            pq.read_table(out / path)
+        left = Output.find(out, CATALOGUE)
+        if left and left.state.finished:
+            assert left.digest in (old, clean.digest)
+            assert all(len(file.read()) == file.size for file in left.files())
+        blocks = [piece for piece in clean.pieces.values() if "objects" in piece.meta]
+        recorded = sum(bool(left and left.done(piece.name, piece.key)) for piece in blocks)
+        with collect() as summary:
+            work()
+        assert summary["storms", "blocks written"] == len(blocks) - recorded
+        assert published(out) == published(tmp_path / "clean")

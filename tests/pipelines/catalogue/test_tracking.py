@@ -165,3 +165,17 @@ def test_the_papers_tracking_matches_its_rules_applied_one_by_one(track, seed):
     _, rows = track(fields, grid=grid, tracking="paper")
     assert dict(zip(rows["object_id"], rows["storm_id"], strict=True)) == paper_storm_ids(rows)
     assert 10 < rows["storm_id"].nunique() < len(rows) / 2
+
+
+def test_divided_lows_keep_their_tracks_inside_one_pressure_object(track):
+    y, x = np.indices(PLAINS.shape)
+
+    def low(at, depth):
+        return depth * np.exp(-((x - at) ** 2 + (y - 20) ** 2) / 150)
+
+    pressure = np.array([1005 - low(20 + n, 30) - low(50 + n, 20 + 5 * n) for n in range(5)], "f4")
+    _, whole = track({"pressure": pressure})
+    _, divided = track({"pressure": pressure}, divide_lows_hpa=2)
+    assert whole["track_id"].nunique() == 1
+    centres = divided.groupby("track_id")["peak_lon"].agg(list).tolist()
+    assert sorted(centres) == [[(at + n) / 4 for n in range(5)] for at in (20, 50)]
