@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 WeatherSource: TypeAlias = "Source | xr.Dataset | xr.DataArray"
 ARCO, CDS = "arco", "cds"
+NAMELESS = ""
 _REQUESTS_AT_ONCE = 16
 
 
@@ -26,7 +27,7 @@ class Input:
     """`name` stands for the path in the records. Without a `stamp`, it is always read."""
 
     source: "Location | xr.Dataset"
-    name: str = ""
+    name: str = NAMELESS
     stamp: str | None = None
 
 

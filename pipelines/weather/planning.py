@@ -1,6 +1,7 @@
 """What an ingest would fetch, store and need, from the records and a look at the sources."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,7 +24,14 @@ _COMPRESSED_SHARE = 0.6
 _GRIB_BYTES_A_CELL = 2
 
 
-def plan_ingest(sources: str | Sequence[str], store: Location, selection: Selection) -> StagePlan:
+@dataclass(frozen=True, kw_only=True)
+class IngestPlan(StagePlan):
+    """`layout` is the store's, or the one that it will have, for the plans of later stages."""
+
+    layout: Layout | None = None
+
+
+def plan_ingest(sources: str | Sequence[str], store: Location, selection: Selection) -> IngestPlan:
     """Tasks count blocks. Bytes are estimates, and no stored chunk is looked at."""
     listed, stored = as_listed(sources), find_store(store)
     damaged = stored.output.meta.get("damaged", []) if stored else []
@@ -37,7 +45,7 @@ def plan_ingest(sources: str | Sequence[str], store: Location, selection: Select
     if len(picks) == len(waiting):
         survey.require_data()
     if survey.layout is None:
-        return StagePlan(stage=STAGE, tasks=None)
+        return IngestPlan(stage=STAGE, tasks=None)
     survey.assign(replace=False)
     scale = len(waiting) / max(len(picks), 1)
     due = len(survey.due)
@@ -52,7 +60,7 @@ def plan_ingest(sources: str | Sequence[str], store: Location, selection: Select
     return _plan(survey.layout, due, len(survey.up_to_date), frames, fetch, batch)
 
 
-def _plan_cds(needs: cds.Needs, stored: Cube | None) -> StagePlan:
+def _plan_cds(needs: cds.Needs, stored: Cube | None) -> IngestPlan:
     layout = stored.layout if stored else Layout.choose(needs.grid, era5.AXIS)
     blocks = era5.AXIS.floor(needs.times) // layout.block_steps
     lacking = np.any(list(needs.lacking.values()), axis=0)
@@ -64,17 +72,18 @@ def _plan_cds(needs: cds.Needs, stored: Cube | None) -> StagePlan:
 
 def _plan(
     layout: Layout, due: int, done: int, frames: float, fetch: float, batch_bytes: int
-) -> StagePlan:
+) -> IngestPlan:
     frame_bytes = layout.grid.rows * layout.grid.columns * 4
     # One field of one block, its compressed chunks, and those chunks joined into a file.
     block_bytes = layout.block_steps * frame_bytes * (1 + 2 * _COMPRESSED_SHARE)
-    return StagePlan(
+    return IngestPlan(
         stage=STAGE,
         tasks=due + done,
         done=done,
         fetch_bytes=round(fetch),
         store_bytes=round(frames * frame_bytes * _COMPRESSED_SHARE),
         task_memory_bytes=round(block_bytes) + batch_bytes,
+        layout=layout,
     )
 
 

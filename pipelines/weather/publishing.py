@@ -6,7 +6,7 @@ from typing import Any
 from windthrow.engine.errors import WindthrowError
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute
-from windthrow.pipelines.weather.inputs import Input
+from windthrow.pipelines.weather.inputs import NAMELESS, Input
 from windthrow.pipelines.weather.report import STAGE, report_work, some_of
 from windthrow.pipelines.weather.respacing import respace
 from windthrow.pipelines.weather.runs import Runs
@@ -46,7 +46,8 @@ def update(
             respace(store, survey.layout, compute)
             continue
         survey.assign(replace=replacing)
-        with CubeWriter(store, WEATHER) as writer:
+        writer = CubeWriter(store, WEATHER)
+        with writer:
             # Another writer may have finished between the survey and the lease.
             if _content(writer.stored) == _content(stored):
                 return _publish(writer, survey, inputs, compute, replacing)
@@ -107,13 +108,13 @@ def _changed_pieces(outcomes: list[Outcome], cube: Cube, given: set[str]) -> lis
         piece, outcome.piece = outcome.piece, None
         if piece is None:
             continue
-        if outcome.counts["replaced"] or outcome.counts["lost"]:
-            # What other files once gave this block is gone, and they must be read if given again.
+        overruled = outcome.counts["replaced"] or outcome.counts["lost"]
+        if overruled or not given.issuperset(piece.meta.get("rivals", ())):
+            # What other files once gave this block may be gone, so they are read if given again.
             receipts = {name: key for name, key in piece.meta["inputs"].items() if name in given}
-            piece = replace(piece, meta=piece.meta | {"inputs": receipts})
-        if outcome.written or piece.meta["inputs"] != cube.block(outcome.index).meta.get(
-            "inputs", {}
-        ):
+            rivals = sorted({*receipts, *(given & {NAMELESS})})
+            piece = replace(piece, meta=piece.meta | {"inputs": receipts, "rivals": rivals})
+        if outcome.written or piece.meta != cube.block(outcome.index).meta:
             pieces.append(piece)
     return pieces
 

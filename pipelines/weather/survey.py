@@ -27,7 +27,11 @@ _MANY_FILES = 400
 
 @dataclass
 class Survey:
-    """`parts` are the frames to merge. `due` gives their blocks, each with its new receipts."""
+    """`parts` are the frames to merge. `due` gives their blocks, each with its new receipts.
+
+    Receipts do not count in a `doubtful` block: one that is damaged, or in which files overruled
+    each other and are not all given now.
+    """
 
     stored: Cube | None
     selection: Selection
@@ -38,6 +42,7 @@ class Survey:
     fields: dict[str, Field] = field(default_factory=dict)
     parts: list[Series] = field(default_factory=list)
     due: dict[int, dict[str, str]] = field(default_factory=dict)
+    doubtful: set[int] = field(default_factory=set)
     up_to_date: set[int] = field(default_factory=set)
 
     @property
@@ -54,12 +59,18 @@ class Survey:
         if self.stored is None:
             return inputs
         receipts, listed = self.stored.output.meta.get("sources", {}), blocks_by_input(self.stored)
-        lost = {index for indexes in lost_blocks(self.damaged).values() for index in indexes}
+        given = {source.name for source in inputs}
+        self.doubtful = {n for indexes in lost_blocks(self.damaged).values() for n in indexes} | {
+            int(name)
+            for name, piece in self.stored.output.pieces.items()
+            if not given.issuperset(piece.meta.get("rivals", ()))
+        }
         waiting = []
         for source in inputs:
             receipt, count = receipts.get(source.name, ("", 0))
             blocks = listed.get(source.name, [])
-            if receipt == self.receipt(source) and len(blocks) >= count and lost.isdisjoint(blocks):
+            whole = len(blocks) >= count and self.doubtful.isdisjoint(blocks)
+            if whole and receipt == self.receipt(source):
                 self.up_to_date.update(blocks)
             else:
                 waiting.append(source)
@@ -118,7 +129,6 @@ class Survey:
         """Find the frames and blocks that are due."""
         stored = None if self.needs_new_axis else self.stored
         lost = lost_blocks(self.damaged)
-        any_lost = {index for indexes in lost.values() for index in indexes}
         for source, index in self.indexed:
             blocks = [self.blocks_of(series) for series in index.series]
             if index.archive:
@@ -132,7 +142,7 @@ class Survey:
                 done = [
                     n
                     for n, receipt in receipts.items()
-                    if stored and receipt and n not in any_lost
+                    if stored and receipt and n not in self.doubtful
                     if receipt.items() <= stored.block(n).meta.get("inputs", {}).items()
                 ]
                 wanted = [~np.isin(some, done) if done else None for some in blocks]

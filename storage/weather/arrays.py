@@ -1,6 +1,7 @@
 """Reading frames from the arrays of NetCDF files, Zarr stores and xarray datasets."""
 
 import threading
+import warnings
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 Slices = tuple[slice, ...]
 # The NetCDF library must never be entered by two threads, even for different files.
 NETCDF_LOCK = threading.RLock()
+# SciPy says this when it cleans up after a truncated file, which has been reported by then.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file", RuntimeWarning)
 
 
 class Array(Protocol):

@@ -54,7 +54,7 @@ class Needs:
         if period.start is None:
             raise InputError("The CDS holds ERA5 from 1940. Give a start, and a bbox if you like.")
         self.grid = place(era5.GRID.lats, era5.GRID.lons, selection.bbox).grid
-        hours = era5.AXIS.times(np.arange(era5.AXIS.floor(today - _PUBLISHED_AFTER) + 24))
+        hours = era5.AXIS.times(np.arange(int(era5.AXIS.floor(today - _PUBLISHED_AFTER)) + 24))
         self.times = hours[period.holds(hours)]
         if not len(self.times):
             raise InputError(f"ERA5 runs from 1940 to about {hours[-1]}. Ask within that.")
@@ -185,7 +185,7 @@ def _client() -> Any:
             settings = config.read_config(file)
         if key := os.getenv(f"{prefix}_KEY") or settings.get("key"):
             url = os.getenv(f"{prefix}_URL") or settings.get("url", API_URL)
-            retries = {
+            retries: dict[str, Any] = {
                 "maximum_tries": download.ATTEMPTS,
                 "retry_after": download.FIRST_WAIT_S * 10,
             }

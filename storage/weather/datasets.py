@@ -16,7 +16,9 @@ from windthrow.storage.weather import coordinates
 from windthrow.storage.weather.arrays import Array, ArrayFrames, MemoryArray
 from windthrow.storage.weather.series import Index, Packing, Selection, Series
 
-_STATISTICS = {name: name for name in get_args(fields.Statistic)} | {"point": "instant"}
+_STATISTICS: dict[str, Any] = {name: name for name in get_args(fields.Statistic)} | {
+    "point": "instant"
+}
 
 
 def index_dataset(
@@ -130,7 +132,7 @@ def _refuse_monthly_means(series: Series, attrs: dict[str, Any]) -> None:
 
 def _packing(encoding: dict[str, Any]) -> Packing:
     fills = [
-        fill for key in ("_FillValue", "missing_value") for fill in np.ravel(encoding.get(key))
+        fill for key in ("_FillValue", "missing_value") for fill in np.ravel(encoding.get(key, ()))
     ]
     return Packing(
         float(np.squeeze(encoding.get("scale_factor", 1))),

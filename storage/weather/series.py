@@ -79,7 +79,7 @@ class Packing:
         packed = (self.scale, self.offset) != (1, 0)
         numbers = stored.view(stored.dtype.str.replace("i", "u")) if self.unsigned else stored
         narrow = stored.dtype.kind == "f" and stored.itemsize <= 4 and not packed
-        values = numbers.astype(np.float32 if narrow else np.float64)
+        values: NDArray[Any] = numbers.astype(np.float32 if narrow else np.float64)
         for fill in self.fills:
             values[stored == fill] = np.nan
         if packed:
