@@ -201,7 +201,8 @@ def from_incidents(
     else:
         rows["place"], ids = pd.factorize(rows.get("area", pd.Series(SYSTEM, rows.index)))
         places = ids.to_numpy(object)
-    lasting = ~abandoned & rows["weight"].notna() & (rows["first"] <= rows["last"])
+    lasting = ~abandoned & (rows["weight"] != 0) & (rows["first"] <= rows["last"])
+    rows["weight"] = rows["weight"].fillna(0)
     feed, shares = _allocated(rows[lasting], chosen[lasting], places, timeline, placer, rules)
     rows = rows.assign(open=still_out, end=from_seconds(np.where(still_out, finish, end)))
     return replace(feed, incidents=_incident_table(rows[chosen], shares, feed.series.areas))

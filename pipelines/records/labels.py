@@ -50,7 +50,10 @@ def feed_labels(
         peaks.insert(3, "outages", count_outages(series, events, feed.visits)[area, event])
     if "customers" in served:
         peaks.insert(3, "customers", served["customers"].to_numpy()[area])
-    return events, peaks.assign(area=series.areas[area], event=events["event"].array[event])
+    peaks = peaks.assign(area=series.areas[area], event=events["event"].array[event])
+    if series.timeline.log:  # An incident without a count of customers is not a zero.
+        peaks = peaks[(peaks["customers_out"] > 0) | (peaks["outages"] == 0)]
+    return events, peaks
 
 
 def served_table(records: Records, areas: pd.Index) -> pd.DataFrame:
@@ -66,10 +69,13 @@ def served_table(records: Records, areas: pd.Index) -> pd.DataFrame:
 def total_labels(
     records: Records, placer: Placer, events: pd.DataFrame | None, rules: Rules, period: Period
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rows = pd.concat([part.assign(file=n) for n, part in enumerate(records.totals)])
+    rows = pd.concat(
+        [part.assign(file=n) for n, part in enumerate(records.totals)], ignore_index=True
+    )
     chosen = incidents.choose(rows, rules.causes, rules.exclude_causes, placer.counts)
     rows["customers_out"] = rows["customers_out"].where(chosen, 0)
     if events is None:
+        rows["event"] = rows.groupby(rows["event"].str.casefold())["event"].transform("first")
         windows = rows.reindex(columns=["event", "start", "end"]).drop_duplicates("event")
         events = windows.astype(dict.fromkeys(("start", "end"), "datetime64[us, UTC]"))
     named = match_ids(rows["event"], events["event"])

@@ -73,6 +73,8 @@ class Placer:
                 f"{self.source} places outages by points or polygons, so the areas must be "
                 "polygons. Give them with --areas FILE --id COLUMN."
             )
+        if shapely.is_missing(shapes).all():
+            raise InputError(f"No outage in {self.source} has valid coordinates. Check the file.")
         people = None if self.population is None else partial(_people, self.population)
         table = allocate(shapes, self.areas.geometry, self.compute, people)
         if table.empty:

@@ -149,9 +149,7 @@ def _read(request: Request, compute: Compute) -> Records:
             "Name the files of one kind."
         )
     if not kinds and records.unreadable:
-        raise InputError(
-            f"{records.unreadable[0]} is not a whole GeoJSON FeatureCollection. Fetch it again."
-        )
+        raise InputError(f"{records.unreadable[0]} Fetch it again.")
     if not kinds:
         raise InputError(f"No outage is in {request.source}. Add the files that hold them.")
     return records
@@ -160,7 +158,7 @@ def _read(request: Request, compute: Compute) -> Records:
 def _feed(records: Records, request: Request, placer: Placer) -> feeds.Feed:
     if unreadable := records.unreadable:
         placer.counts["snapshots that cannot be read"] += len(unreadable)
-        placer.remarks.append(f"{unreadable[0]} is not a whole GeoJSON FeatureCollection.")
+        placer.remarks.append(unreadable[0])
     if records.readings:
         return feeds.from_readings(records, placer, request.rules)
     if records.sightings:

@@ -42,7 +42,13 @@ class Cells:
         frame = read_table(source, text=text, required=list(roles.values()))
         if frame.empty:
             raise InputError(f"{describe(source)} has no rows. Leave it out.")
-        return cls(frame, roles, describe(source), reading)
+        cells = cls(frame, roles, describe(source), reading)
+        if "customers" in cells and cells["customers"].isna().all():
+            raise InputError(
+                f"{cells.source} has no value in '{roles['customers']}'. "
+                "Name the column of customers out with --column customers=NAME."
+            )
+        return cells
 
     def __contains__(self, role: str) -> bool:
         return role in self.roles

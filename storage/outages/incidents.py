@@ -123,6 +123,11 @@ def _starts_and_ends(cells: Cells, dropped: Counter[str]) -> tuple[pd.Series, pd
 def placed(rows: pd.DataFrame, lines: TableSource | None, dropped: Counter[str]) -> pd.DataFrame:
     """Give incidents on named lines the areas of those lines, dividing their customers."""
     if "line" not in rows:
+        if lines is not None:
+            raise InputError(
+                f"A table of lines was given, but {rows.attrs['source']} places no incident by "
+                "its line. Name that column with --column line=NAME, or leave the table out."
+            )
         return rows
     if lines is None:
         raise InputError(

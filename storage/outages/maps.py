@@ -64,8 +64,9 @@ class MapReader:
             cut = bool(document.get("exceededTransferLimit") or notes.get("exceededTransferLimit"))
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError, *UNREADABLE):
-            self._unreadable.append(name)
+        except (ValueError, KeyError, TypeError, AttributeError, *UNREADABLE) as error:
+            cause = error if isinstance(error, ValueError) else "no list of features"
+            self._unreadable.append(f"{name} is not a whole GeoJSON FeatureCollection ({cause}).")
             return
         self._files.append((name, stamp, not cut, len(features)))
         if not features:

@@ -30,6 +30,7 @@ class Records:
 
     `snapshots` have `time` (seconds) and `whole`; `served` have `area` and `customers`.
     `begins` are the times from which logs are complete, where their format says.
+    `unreadable` has a sentence for each snapshot that failed.
     """
 
     readings: list[Readings] = field(default_factory=list)

@@ -39,7 +39,7 @@ class Part:
 def find_files(
     sources: TableSource | Sequence[TableSource], *, besides: Iterable[Any] = ()
 ) -> list[Location | pd.DataFrame]:
-    """A folder of downloads may also hold the files and folders `besides`, which are not records."""
+    """A folder of downloads may also hold the paths `besides`, which are not records."""
     others = tuple(
         f"{Location.of(one).path}/"
         for one in besides

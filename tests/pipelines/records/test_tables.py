@@ -176,6 +176,13 @@ def test_incidents_at_points(to):
     assert len(outages(log, areas=squares(), events=window(0, 9), unlisted="missing", to=to)) == 2
 
 
+def test_an_incident_of_unknown_size_is_not_a_zero(to):
+    log = pd.DataFrame({"area": list("ab"), "start": at(1), "end": at(2), "customers": [5, None]})
+    assert peaks_of(outages(log, areas=squares(), events=window(0, 9), to=to)) == {"a": 5, "c": 0}
+    counted = outages(log, columns={"customers": "none"}, events=window(0, 9), to=to)
+    assert peaks_of(counted) == {"a": 1, "b": 1}
+
+
 def test_event_totals(to):
     totals = pd.DataFrame({"area": list("abzb"), "event": "Storm", "customers_out": [5, 0, 9, 0]})
     with collect() as summary:
