@@ -20,6 +20,7 @@ _USUAL = (
     "gust_max_near_max",
     "precip_sum_near_mean",
 )
+_STAND_INS = {"gust": "wind_max", "precipitation": "rain_sum"}
 # Offered as corrections of a misspelt name. Any other name of the same forms works too.
 _OTHERS = (
     "wind_max",
@@ -87,7 +88,7 @@ def select(
     """
     ready = {name: units for kind in kinds for name, units in OBJECTS[kind].units.items()}
     ready |= dict.fromkeys(columns, "")
-    usual = _USUAL if "gust" in fields else ("wind_max", *_USUAL)
+    usual = [*_USUAL, *(name for field, name in _STAND_INS.items() if field not in fields)]
     stored = [name for name in usual if (parsed := _parse(name)) and parsed[0].field in fields]
     units, weather = {}, {}
     for name in (*((*stored, *ready) if only is None else only), *extra):

@@ -81,6 +81,11 @@ def area_weights(geometries: ArrayLike, grid: Grid) -> Weights:
     )
 
 
+def near_grid(geometries: ArrayLike, grid: Grid) -> bool:
+    """Whether the bounding box of any shape meets the grid."""
+    return any(_placements(np.asarray(geometries, dtype=object), grid))
+
+
 def _placements(shapes: NDArray[Any], grid: Grid) -> Iterator[tuple[NDArray[Any], ...]]:
     """For each whole turn of longitude: who meets the grid, moved there, and who is within it."""
     west, south, east, north = grid.bounds

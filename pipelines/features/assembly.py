@@ -46,7 +46,8 @@ class Assembly:
                 f"No event in {self._study.events.file} starts in the study's period. "
                 "Check its start and end."
             )
-        summary.count("events", "events outside the period", int((~inside).sum()))
+        summary.count("events", "events listed", len(listed))
+        summary.count("events", "events left out, outside the period", int((~inside).sum()))
         return listed[inside].reset_index(drop=True)
 
     @cached_property
@@ -54,7 +55,10 @@ class Assembly:
         if self._study.weather is None or (cube := stored_weather(self._folder)) is None:
             return None
         weights = None if self._planning else weights_on(cube, self._areas, stage="areas")
-        return GridSeries(cube, weights, self._study.period)
+        grid = GridSeries(cube, weights, self._study.period)
+        if partial := sorted(cube.fields.keys() - grid.units.keys()):
+            summary.remark("table", f"Unused, as it does not cover each step: {', '.join(partial)}")
+        return grid
 
     @cached_property
     def weather(self) -> Weather:
@@ -105,8 +109,6 @@ class Assembly:
         source, form = ("outages", OUTAGES) if self._study.outages else ("lights", NIGHTS)
         found = parquet.read(Output.open(self._folder / source, form), "events")
         if not found["start"].isna().any():
-            if source == "lights" and self._study.lights and self._study.lights.events:
-                return found[["event", "start", "end"]]
             return events.windows_around(self._study.events.rule, found, self._wind)
         if self._study.weather or self._study.stations or self._study.lights:
             raise InputError(
@@ -148,6 +150,7 @@ class Assembly:
     def finds_storms(self) -> bool:
         return self._study.finds_storms(self.grid.units if self.grid else ())
 
+    @cached_property
     def table(self) -> Table:
         study, windows, storms = self._study, self._windows(), self.storms
         rule: dict[str, Any] = {"source": study.event_source} | asdict(study.events.rule)
@@ -165,7 +168,7 @@ class Assembly:
 
     def run_table(self) -> None:
         with connect(**self._context.compute) as compute:
-            self.table().publish(self._folder / "table", compute)
+            self.table.publish(self._folder / "table", compute)
 
     def plan_table(self) -> list[StagePlan]:
-        return [self.table().plan(self._folder / "table")]
+        return [self.table.plan(self._folder / "table")]

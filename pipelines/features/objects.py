@@ -45,7 +45,7 @@ class StormObjects:
 
     def tracks(self, window: Period) -> pd.DataFrame:
         """The centre and `track_id` of each object in the window, in order of time."""
-        objects = self._read(window, ["object_id", "kind", "lon", "lat"]).to_pandas()
+        objects = self._read(window, ["object_id", "kind", "lon", "lat", "area_km2"]).to_pandas()
         files = _within(self._tracks, window)
         ids = pa.concat_tables(parquet.decode(file, ["object_id", "track_id"]) for file in files)
         return objects.merge(ids.to_pandas(), on="object_id")

@@ -97,7 +97,7 @@ class StationSeries:
 
     def __init__(self, output: Output, areas: Areas, period: Period) -> None:
         self.period, self._ids = period, pa.array(areas.ids, pa.string())
-        self.units = {name: spec["units"] for name, spec in output.meta["fields"].items()}
+        self.units = dict(output.settings["units"])
         self._files = [
             (Period.of(piece.meta["start"], piece.meta["end"]), output.folder.file(piece, path))
             for piece in output.pieces.values()

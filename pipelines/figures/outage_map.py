@@ -26,6 +26,7 @@ _MISSING: dict[str, Any] = {"facecolor": "#c9cdd2", "edgecolor": "#5c636b", "hat
 _TRACK = {"pressure": ("#08306b", "track of a low"), "wind": ("#00838f", "track of a wind object")}
 _PANEL_INCHES = 4.0
 _MARGIN = 0.18
+_OUTLINED_AREAS = 1500
 
 
 def outage_map(
@@ -64,7 +65,7 @@ def outage_map(
         for (name, heading), axes in zip(rows.items(), column, strict=True):
             shown = own[name].to_numpy(float)
             _fill(axes, paths, lines, shown, norm)
-            if tracks is not None:
+            if tracks is not None and axes is column[0]:
                 _draw_tracks(axes, tracks[tracks["event"] == event], east_of)
             total = f": {np.nansum(shown):,.0f}" if counts and not np.isnan(shown).all() else ""
             axes.set_title(f"{event}\n{heading}{total}", fontsize=10, parse_math=False)
@@ -100,12 +101,10 @@ def _fill(
     axes: Axes, paths: NDArray[Any], lines: NDArray[Any], values: NDArray[Any], norm: Normalize
 ) -> None:
     known, colours = ~np.isnan(values), _COLOURS(norm(np.nan_to_num(values)))
-    edge = min(8 / np.sqrt(len(paths)), 0.6)
+    # Among thousands of small areas, outlines would hide the colours.
+    edge = {"edgecolor": "#6b5b3e" if len(paths) < _OUTLINED_AREAS else "face", "lw": 0.25}
     layers: list[tuple[Any, dict[str, Any]]] = [
-        (
-            known & ~lines,
-            {"facecolor": colours[known & ~lines], "edgecolor": "#6b5b3e", "lw": edge / 2},
-        ),
+        (known & ~lines, edge | {"facecolor": colours[known & ~lines]}),
         (~known & ~lines, _MISSING | {"lw": 0}),
         (known & lines, {"facecolor": "none", "edgecolor": "#6b5b3e", "lw": 2.2}),
         (known & lines, {"facecolor": "none", "edgecolor": colours[known & lines], "lw": 1.6}),

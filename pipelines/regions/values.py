@@ -83,11 +83,13 @@ def plan_values(
 ) -> StagePlan:
     names = _fields(cube, fields)
     jobs = _jobs(cube, areas, names, period)
-    sizes = [len(job.item[1]) * _frame_bytes(areas, names) for job in jobs]
+    output = Output.find(to, ZONAL)
+    due = [job for job in jobs if not count_done(output, [job])]
+    sizes = [len(job.item[1]) * _frame_bytes(areas, names) for job in due]
     return StagePlan(
         stage="zonal",
         tasks=len(jobs),
-        done=count_done(Output.find(to, ZONAL), jobs),
+        done=len(jobs) - len(due),
         store_bytes=sum(sizes),
         task_memory_bytes=4 * max(sizes, default=0),
     )

@@ -1,12 +1,12 @@
 """Whether a plan fits the memory and the disk."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-
-import pandas as pd
 
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.runtime.compute import Compute
+from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.text import size
 from windthrow.storage.location import Location
 
@@ -14,11 +14,13 @@ from windthrow.storage.location import Location
 _SURE_MEMORY_BYTES = 2**29
 
 
-def refuse_what_cannot_fit(stages: pd.DataFrame, output: Location, compute: Compute) -> None:
-    for stage in stages.dropna(subset="task_memory_bytes").itertuples():
-        for threads, limit in _workers(compute, stage.task_memory_bytes):
-            at_once = threads if pd.isna(stage.tasks) else max(min(threads, stage.tasks), 1)
-            if (needed := at_once * stage.task_memory_bytes) > limit:
+def refuse_what_cannot_fit(plans: Sequence[StagePlan], output: Location, compute: Compute) -> None:
+    stages = [stage for stage in plans if stage.tasks != stage.done]
+    for stage in stages:
+        task_bytes = stage.task_memory_bytes or 0
+        for threads, limit in _workers(compute, task_bytes):
+            at_once = threads if stage.tasks is None else min(threads, stage.tasks - stage.done)
+            if (needed := at_once * task_bytes) > limit:
                 remedy = "Use fewer workers or threads" if at_once > 1 else "Use a smaller region"
                 raise InputError(
                     f"The {stage.stage} stage needs about {size(needed)} of memory for {at_once} "
@@ -27,7 +29,7 @@ def refuse_what_cannot_fit(stages: pd.DataFrame, output: Location, compute: Comp
     if output.is_local:
         path = Path(output.path)
         free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
-        if (needed := stages["store_bytes"].sum()) > free:
+        if (needed := sum(stage.store_bytes or 0 for stage in stages)) > free:
             raise InputError(
                 f"The study needs about {size(needed)} in {output}, which has {size(free)} free. "
                 "Shorten the period, use a smaller region, or set `output` to a larger disk."

@@ -65,6 +65,10 @@ class Study(Section):
             raise ValueError("[events] from the weather need [weather] or [stations]. Add one")
         if given & {"events", "table"} and self.event_source is None:
             raise ValueError("the table needs events. Give a `file` in [events]")
+        if self.lights and self.lights.use == "nightly" and not self.outages:
+            raise ValueError('use = "nightly" in [lights] needs labels. Add [outages]')
+        if self.lights and self.lights.use == "labels" and self.outages:
+            raise ValueError('use = "labels" in [lights] and [outages] both give labels. Keep one')
         if "model" in given and not self.has_labels:
             raise ValueError("[model] needs outages to learn from. Add [outages]")
         return self

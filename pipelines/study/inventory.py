@@ -5,21 +5,11 @@ from typing import Any
 import pandas as pd
 
 from windthrow.engine.errors import DamagedError
-from windthrow.pipelines.features.events import WIND
 from windthrow.pipelines.study.file import StudySource, read_study
-from windthrow.pipelines.study.map_stage import MAP
-from windthrow.storage.area_values import ZONAL
-from windthrow.storage.attributes.store import ATTRIBUTES
-from windthrow.storage.catalogue import CATALOGUE
+from windthrow.pipelines.study.outputs import PLACES, Place
 from windthrow.storage.cube import Cube
-from windthrow.storage.lights.store import LIGHTS, NIGHTS
 from windthrow.storage.location import Location
-from windthrow.storage.models import EVALUATION, MODEL
-from windthrow.storage.outages.store import OUTAGES
-from windthrow.storage.publishing import Format, Output
-from windthrow.storage.stations.store import STATIONS
-from windthrow.storage.training_table import TABLE
-from windthrow.storage.weather.store import WEATHER
+from windthrow.storage.publishing import Output
 
 
 def status(study: StudySource) -> pd.DataFrame:
@@ -28,35 +18,25 @@ def status(study: StudySource) -> pd.DataFrame:
     `state` is absent, unfinished, finished, "being replaced" or damaged. `plan` says whether a
     finished output is up to date.
     """
-    s = read_study(study)
-    folder = Location.of(s.output)
-    outputs = [
-        ("attributes", ATTRIBUTES, s.attributes),
-        ("outages", OUTAGES, s.outages),
-        ("stations", STATIONS, s.stations),
-        ("weather.zarr", WEATHER, s.weather),
-        ("storms", CATALOGUE, s.finds_storms(["gust"])),
-        ("zonal", ZONAL, s.zonal),
-        ("wind", WIND, False),
-        ("lights.zarr", LIGHTS, s.lights),
-        ("lights", NIGHTS, s.lights),
-        ("table", TABLE, s.has_table),
-        ("model", MODEL, s.has_model),
-        ("evaluation", EVALUATION, s.has_model and s.model.evaluate),
-        ("map.png", MAP, s.has_table and "map" not in s.skip),
-    ]
+    settings = read_study(study)
+    wanted = dict(settings) | {
+        "storms": settings.finds_storms(()),
+        "table": settings.has_table,
+        "model": settings.has_model,
+        "map": settings.has_table and "map" not in settings.skip,
+    }
     rows = []
-    for name, form, wanted in outputs:
-        row = _describe(folder if form is MAP else folder / name, form)
-        if wanted or row["state"] != "absent":
-            rows.append({"output": name} | row)
+    for place in PLACES:
+        row = _describe(place, Location.of(settings.output))
+        if wanted.get(place.stage) or row["state"] != "absent":
+            rows.append({"output": place.name} | row)
     table = pd.DataFrame(rows, columns=["output", "state", "files", "stored_bytes", "holds"])
     return table.astype({"files": "Int64", "stored_bytes": "Int64"})
 
 
-def _describe(place: Location, form: Format) -> dict[str, Any]:
+def _describe(place: Place, folder: Location) -> dict[str, Any]:
     try:
-        output = Output.find(place, form)
+        output = place.find(folder)
     except DamagedError:
         return {"state": "damaged", "holds": "records that cannot be read"}
     if output is None:

@@ -22,8 +22,9 @@ from windthrow.storage.training_table import TABLE
 
 MAP = Format(name="map", version=1, owns=("map.png",), command="run")
 _ALGORITHM = 1
-_EVENTS, _TRACKS, _DOTS_AN_INCH = 3, 3, 130
-_SHORTEST_TRACK_STEPS = 4
+_EVENTS, _DOTS_AN_INCH = 3, 130
+# A track is drawn if its objects add up to this share of the largest track's area.
+_LESSER_TRACK = 0.5
 _LABELS = {"outages": "Outages", "customer_hours": "Customer-hours out"}
 
 
@@ -109,7 +110,7 @@ class MapStage:
         return rows.groupby(["area", "event"])["expected"].sum(min_count=1)
 
     def _tracks(self, windows: pd.DataFrame) -> pd.DataFrame | None:
-        """The tracks that stay longest near the areas in each window: of lows, if there are any."""
+        """The main tracks near the areas in each window: of lows, if there are any."""
         if (catalogue := self.assembly.storms) is None or "start" not in windows:
             return None
         west, south, east, north = shapely.total_bounds(self.context.require_areas("map").geometry)
@@ -120,7 +121,7 @@ class MapStage:
             near = points["lon"].between(west - reach, east + reach)
             near &= points["lat"].between(south - reach, north + reach)
             lows = near & (points["kind"] == "pressure")
-            lengths = points.loc[lows if lows.any() else near, "track_id"].value_counts()
-            longest = lengths[lengths >= _SHORTEST_TRACK_STEPS].index[:_TRACKS]
-            found.append(points[points["track_id"].isin(longest)].assign(event=event))
+            swept = points[lows if lows.any() else near].groupby("track_id")["area_km2"].sum()
+            main = swept.index[swept >= _LESSER_TRACK * swept.max()]
+            found.append(points[points["track_id"].isin(main)].assign(event=event))
         return pd.concat(found)

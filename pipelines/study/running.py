@@ -4,7 +4,6 @@ import contextvars
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any
 
 import pandas as pd
 
@@ -13,10 +12,13 @@ from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
 from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.capacity import refuse_what_cannot_fit
 from windthrow.pipelines.study.file import Study, StudySource, read_study
+from windthrow.pipelines.study.outputs import was_interrupted
 from windthrow.pipelines.study.results import Results
 from windthrow.pipelines.study.section import Context
 from windthrow.pipelines.study.stages import Stages
 from windthrow.storage.location import Location
+
+_SIZED_BY_EARLIER_STAGES = ("storms", "zonal", "table")
 
 
 def run(study: StudySource, *, workers: int | None = None, scheduler: Scheduler = None) -> Results:
@@ -28,8 +30,10 @@ def run(study: StudySource, *, workers: int | None = None, scheduler: Scheduler 
     settings = read_study(study)
     with _opened(settings, workers, scheduler) as (context, compute):
         # In a context of its own, what planning reads stays out of the run's summary.
-        contextvars.Context().run(_plan, settings, context, compute)
+        contextvars.Context().run(_plan, settings, context, compute, inputs_only=True)
         for stage in Stages(settings, context, planning=False):
+            if stage.name in _SIZED_BY_EARLIER_STAGES:
+                refuse_what_cannot_fit(stage.plan(), context.output, compute)
             stage.run()
     return Results(context.output)
 
@@ -42,8 +46,12 @@ def plan(
     A figure that depends on the result of an earlier stage is missing, and `state` names it.
     """
     settings = read_study(study)
-    with _opened(settings, workers, scheduler) as (context, compute):
-        return contextvars.Context().run(_plan, settings, context, compute)
+
+    def quietly() -> pd.DataFrame:
+        with _opened(settings, workers, scheduler) as (context, compute):
+            return _plan(settings, context, compute)
+
+    return contextvars.Context().run(quietly)
 
 
 @contextmanager
@@ -65,23 +73,26 @@ def _opened(
         yield context, compute
 
 
-def _plan(study: Study, context: Context, compute: Compute) -> pd.DataFrame:
-    rows: list[dict[str, Any]] = []
+def _plan(
+    study: Study, context: Context, compute: Compute, *, inputs_only: bool = False
+) -> pd.DataFrame:
+    """With `inputs_only`, no output is read for a later stage, so damage cannot bar its repair."""
+    rows: list[tuple[StagePlan, str]] = []
     due: dict[str, list[StagePlan]] = {}
     for stage in Stages(study, context, planning=True):
-        if not (awaited := [name for name in due if name in stage.after]):
-            plans = stage.plan()
-        else:
-            plans = (
-                stage.outline(due) if stage.outline else [StagePlan(stage=stage.name, tasks=None)]
-            )
+        awaited = [name for name in due if name in stage.after]
+        plans = stage.outlined(due) if awaited or (inputs_only and stage.after) else stage.plan()
+        unsettled = inputs_only or was_interrupted(context.output, stage.name)
         for part in plans:
-            state = "done" if part.tasks == part.done else "to do"
-            figures = {field.name: getattr(part, field.name) for field in fields(StagePlan)}
-            rows.append(figures | {"state": f"after {awaited[-1]}" if awaited else state})
-        if awaited or any(part.tasks != part.done for part in plans):
+            state = "to do" if unsettled or part.tasks != part.done else "done"
+            rows.append((part, f"after {awaited[-1]}" if awaited else state))
+        if awaited or unsettled or any(part.tasks != part.done for part in plans):
             due[stage.name] = plans
-    table = pd.DataFrame(rows)
-    table = table.astype(dict.fromkeys(table.columns.drop(["stage", "state"]), "Int64"))
-    refuse_what_cannot_fit(table[table["state"] != "done"], context.output, compute)
-    return table
+    refuse_what_cannot_fit([part for part, _ in rows], context.output, compute)
+    names = [field.name for field in fields(StagePlan)]
+    table = pd.DataFrame(
+        [[getattr(part, name) for name in names] for part, _ in rows], columns=names
+    )
+    return table.astype(dict.fromkeys(names[1:], "Int64")).assign(
+        state=[state for _, state in rows]
+    )

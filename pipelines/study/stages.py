@@ -7,6 +7,7 @@ from typing import Any
 
 from windthrow.pipelines.features.assembly import Assembly
 from windthrow.pipelines.features.series import stored_weather
+from windthrow.pipelines.regions.weights import require_overlap
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.file import Study
@@ -31,6 +32,9 @@ class Stage:
     run: Callable[[], Any]
     plan: Callable[[], list[StagePlan]]
     outline: Outline | None = None
+
+    def outlined(self, plans: dict[str, list[StagePlan]]) -> list[StagePlan]:
+        return self.outline(plans) if self.outline else [StagePlan(stage=self.name, tasks=None)]
 
 
 class Stages:
@@ -61,8 +65,14 @@ class Stages:
         if study.outages and from_weather:
             yield self._outages(after=("wind",))
         if study.lights:
-            own_files = partial(study.lights.plan, self._context)
-            yield self._section("lights", study.lights, ("outages",), lambda _: own_files())
+            run, plan = study.lights.run, partial(study.lights.plan, self._context)
+            yield Stage(
+                "lights",
+                ("outages", "wind"),
+                lambda: run(self._context, self._assembly.given),
+                plan,
+                lambda _: plan(),
+            )
         if study.has_table:
             yield from self._modelling()
 
@@ -71,6 +81,13 @@ class Stages:
     ) -> Stage:
         run, plan = partial(section.run, self._context), partial(section.plan, self._context)
         return Stage(name, after, run, plan, outline)
+
+    def _plan_weather(self) -> list[StagePlan]:
+        assert self._study.weather is not None
+        plans, areas = self._study.weather.plan(self._context), self._context.areas
+        if areas is not None and (layout := getattr(plans[0], "layout", None)):
+            require_overlap(areas, layout.grid, "the weather")
+        return plans
 
     def _outline_storms(self, plans: dict[str, list[StagePlan]]) -> list[StagePlan]:
         """A block of storms for each block of weather. Unchanged ones count as done."""
@@ -95,10 +112,9 @@ class Stages:
         )
 
     def _weather(self) -> Iterator[Stage]:
-        study, context = self._study, self._context
-        yield self._section("weather", study.weather)
-        if context.areas is not None and not self._planning:
-            self._assembly.grid  # noqa: B018  Areas that miss the grid stop the run here.
+        study, context, section = self._study, self._context, self._study.weather
+        assert section is not None
+        yield Stage("weather", (), partial(section.run, context), self._plan_weather)
         cube = stored_weather(context.output)
         if study.finds_storms(cube.fields if cube else ["gust"]):
             yield self._section("storms", study.storms, ("weather",), self._outline_storms)
