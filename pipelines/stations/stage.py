@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 STAGE = "stations"
-MAX_VALUES = 250_000_000
+MAX_VALUES = 100_000_000
 _VERSION = 1
 
 

@@ -99,6 +99,8 @@ def read_plain(
         )
     sites, site = sites_of(ids, frame, source=name)
     stamps = frame.pop("time")
+    if tables.header_key(tables.find_column(header, TIME)) == "timeutc":
+        timezone = "UTC"
     times = tables.to_times(
         stamps, source=name, timezone=timezone, date_order=date_order, within=ids
     )
@@ -112,8 +114,14 @@ def read_plain(
     stated = {tables.header_key(column): unit for column, unit in units.items()}
     for column, cells in frame.drop(columns=["lon", "lat"], errors="ignore").items():
         found = _meaning(column, stated.get(tables.header_key(column)), name)
-        if found is None or found.units == "code":
+        numeric = found and (found.field in FIELDS or tables.mostly_numbers(cells))
+        if found is None or found.units == "code" or not numeric:
             observed.skipped.append(column)
+        elif found.field in ("snowfall", "snow_depth") and 1 < found.conversion.factor < 1000:
+            raise InputError(
+                f"{name}: '{column}' looks like a depth of snow, and {found.field} is its water. "
+                "Give it in mm of water, or under another name, such as 'new_snow (cm)'."
+            )
         else:
             numbers = tables.to_numbers(cells, source=name, missing=["M"])
             observed.add(found, observed.convert(found, numbers))

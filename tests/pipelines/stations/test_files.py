@@ -115,6 +115,12 @@ def test_lightning_is_a_density_and_zero_only_where_it_was_watched(weather, tmp_
     assert found["abroad"].isna().all()
 
 
+def test_a_header_in_utc_outranks_the_timezone_and_other_columns_keep_their_units(weather):
+    table = "area,Time (UTC),new_snow (cm),Note (if any)\na,2024-01-01 03:00,5,icy\n"
+    found = weather(table, timezone="America/Detroit").loc["a"].filter(like="_mean")
+    assert found.to_dict("index") == {pd.Timestamp("2024-01-01 03:00Z"): {"new_snow_mean": 5}}
+
+
 GUST = "area,time,gust (m/s)\na,2024-01-01T00:00Z,5\n"
 
 
@@ -130,6 +136,7 @@ GUST = "area,time,gust (m/s)\na,2024-01-01T00:00Z,5\n"
         ([GUST.replace("area", "station")], {}, "have no position"),
         (["lon,lat,time,gust_kt\n42,-83,2024-01-01T00:00Z,5\n"], {}, "within 50 km"),
         (["area,time,msl (hPa)\na,2024-01-01T00Z,101300\nb,2024-01-01T00Z,99000\n"], {}, "units"),
+        ([GUST.replace("gust (m/s)", "snowfall (cm)")], {}, "depth of snow"),
         ([GUST], {"start": "2025"}, "no value in the period"),
         ([], {}, "No weather was given"),
     ],
