@@ -64,6 +64,13 @@ def many_areas(report):
     report.figure("their size", held / 2**20, "MiB")
 
 
+def read_all(cube):
+    for block in cube.blocks():
+        for field in cube.fields:
+            for _ in block.stream(field):
+                pass
+
+
 def zarr_to_parquet(report, scratch):
     grid, store = simulated_weather.EUROPE, scratch / "weather.zarr"
     fields = ("gust", "pressure", "temperature")
@@ -71,15 +78,9 @@ def zarr_to_parquet(report, scratch):
     areas = gpd.GeoDataFrame(geometry=boxes(grid, 3000, 0.9, 0.9), crs="EPSG:4326")
     areas["area"] = [f"{n:05d}" for n in range(len(areas))]
 
-    def read():
-        with weather_cube(store) as cube:
-            for block in cube.blocks():
-                for field in fields:
-                    for _ in block.stream(field):
-                        pass
-
     pipelines.zonal(store, areas=areas, to=scratch / "warm", end="2010-01-07")
-    reading = seconds(read, repeats=2)
+    with weather_cube(store) as cube:
+        reading = seconds(partial(read_all, cube), repeats=2)
     report.figure("reading 2,400 hours x 3 fields of Europe, one core", reading, "s")
     for workers in (1, 2):
         to = scratch / f"zonal-{workers}"

@@ -23,6 +23,7 @@ from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.outages.store import OUTAGES
 from windthrow.storage.publishing import Output
 from windthrow.storage.stations.store import STATIONS
+from windthrow.storage.wind import WIND, Wind
 
 if TYPE_CHECKING:
     from windthrow.pipelines.study.file import Study
@@ -87,14 +88,14 @@ class Assembly:
         if self._gusts is None:
             return []
         jobs = events.wind_jobs(self._gusts, self._areas, self._study.events.rule)
-        done = count_done(Output.find(self._folder / "wind", events.WIND), jobs)
+        done = count_done(Output.find(self._folder / "wind", WIND), jobs)
         return [StagePlan(stage="wind", tasks=len(jobs), done=done)]
 
     @cached_property
-    def _wind(self) -> events.Wind | None:
+    def _wind(self) -> Wind | None:
         if self._gusts is None:
             return None
-        return events.read_wind(Output.open(self._folder / "wind", events.WIND))
+        return events.read_wind(Output.open(self._folder / "wind", WIND))
 
     @cached_property
     def given(self) -> pd.DataFrame | None:

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from windthrow.engine.errors import InputError
@@ -15,15 +14,13 @@ from windthrow.pipelines.regions.weights import weights_on
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
 from windthrow.pipelines.runtime.jobs import Job, build
 from windthrow.pipelines.weather.source import weather_cube
-from windthrow.storage import parquet
 from windthrow.storage.areas import Areas
 from windthrow.storage.location import Source
-from windthrow.storage.publishing import Folder, Format, Output, Piece, Publisher, key_of
+from windthrow.storage.publishing import Folder, Output, Piece, Publisher, key_of
+from windthrow.storage.wind import WIND, Wind, decode_wind, encode_wind
 
-WIND = Format(name="wind", version=1, owns=("values",), command="run")
 _ALGORITHM = 1
 Gusts = GridSeries | StationSeries
-Wind = tuple[NDArray[np.datetime64], NDArray[np.float32]]
 
 
 def weather_events(
@@ -88,8 +85,7 @@ def publish_wind(
 
 
 def read_wind(output: Output) -> Wind:
-    tables = map(parquet.decode, output.files("values/"))
-    return _joined([(t["time"].to_numpy().astype("M8[s]"), t["gust"].to_numpy()) for t in tables])
+    return _joined([decode_wind(file) for file in output.files("values/")])
 
 
 def _months(gusts: Gusts) -> list[Period]:
@@ -110,7 +106,5 @@ def _joined(parts: list[Wind]) -> Wind:
 
 
 def _part(job: Job, folder: Folder, gusts: Gusts, rule: WindRule) -> Piece:
-    times, wind = _wind(job.item, gusts, rule)
-    table = pa.table({"time": pa.array(times.astype("M8[us]"), parquet.TIME), "gust": wind})
-    data = parquet.encode(table, WIND, {"area_share": rule.area_share})
+    data = encode_wind(_wind(job.item, gusts, rule), {"area_share": rule.area_share})
     return folder.piece(job.name, job.key, {f"values/{job.name}.parquet": data})

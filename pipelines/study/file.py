@@ -1,5 +1,6 @@
 """The study file: one TOML file that names the inputs, the period, the models and the output."""
 
+import os
 import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -115,7 +116,7 @@ def read_study(source: StudySource) -> Study:
     if isinstance(source, Study):
         return source
     if isinstance(source, dict):
-        name, settings, context = "The study", source, None
+        name, settings, context = "The study", _as_in_a_file(source), None
     else:
         file = Location.of(source).require()
         folder = file.parent.path if file.is_local else file.fs.unstrip_protocol(file.parent.path)
@@ -127,6 +128,15 @@ def read_study(source: StudySource) -> Study:
         found = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         lines = list(dict.fromkeys(f"{name}: {_explain(problem)}" for problem in found))
         raise InputError(redact("\n".join(lines[:_PROBLEMS_SHOWN]))) from None
+
+
+def _as_in_a_file(value: Any) -> Any:
+    """Paths as text, and no key whose value is None."""
+    if isinstance(value, dict):
+        return {key: _as_in_a_file(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_as_in_a_file(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _parse(file: Location) -> dict[str, Any]:

@@ -14,13 +14,13 @@ from windthrow.pipelines.features.objects import StormObjects
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.jobs import Job, StagePlan, count_done
 from windthrow.pipelines.study.file import Study
+from windthrow.pipelines.study.outputs import MAP
 from windthrow.pipelines.study.results import Results
 from windthrow.pipelines.study.section import Context
 from windthrow.storage import parquet
-from windthrow.storage.publishing import Format, Output, Publisher, key_of
+from windthrow.storage.publishing import Output, Publisher, key_of
 from windthrow.storage.training_table import TABLE
 
-MAP = Format(name="map", version=1, owns=("map.png",), command="run")
 _ALGORITHM = 1
 _EVENTS, _DOTS_AN_INCH = 3, 130
 # A track is drawn if its objects add up to this share of the largest track's area.

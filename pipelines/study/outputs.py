@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from windthrow.pipelines.features.events import WIND
-from windthrow.pipelines.study.map_stage import MAP
 from windthrow.storage.area_values import ZONAL
 from windthrow.storage.attributes.store import ATTRIBUTES
 from windthrow.storage.catalogue import CATALOGUE
@@ -15,6 +13,9 @@ from windthrow.storage.publishing import Format, Output
 from windthrow.storage.stations.store import STATIONS
 from windthrow.storage.training_table import TABLE
 from windthrow.storage.weather.store import WEATHER
+from windthrow.storage.wind import WIND
+
+MAP = Format(name="map", version=1, owns=("map.png",), command="run")
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ def test_the_command_matches_exactextract(cli, tmp_path, store, frames):
     AREAS.to_crs(4326).to_parquet(tmp_path / "a.parquet")
     options = ["--areas", tmp_path / "a.parquet", "--id", "code", "--to", tmp_path / "z"]
     code, text = cli("zonal", store, *options)
-    assert code == 0 and "areas outside the raster: 1" in text and "rows: 87" in text
+    assert code == 0
+    assert "areas outside the raster: 1" in text
+    assert "rows: 87" in text
     values = pd.read_parquet(tmp_path / "z" / "values").set_index(["time", "area"])
     last = values.loc["2020-01-02T05:00Z"]
     true_area = np.repeat(GRID.cell_area_km2[:, None], GRID.columns, axis=1)
@@ -62,7 +64,8 @@ def test_a_rerun_redoes_only_the_changed_block(bucket, store, frames):
 def test_fields_and_period_are_chosen_and_parts_stay_small(tmp_path, store, monkeypatch):
     options = {"areas": AREAS, "id": "code", "fields": "gust", "start": "2020-01-01T02:00"}
     whole = pipelines.zonal(store, to=tmp_path / "a", end="2020-01-01", **options).compute()
-    assert whole["time"].nunique() == 21 and "pressure_mean" not in whole
+    assert whole["time"].nunique() == 21
+    assert "pressure_mean" not in whole
     monkeypatch.setattr("windthrow.pipelines.regions.values._PART_BYTES", 200)
     cut = pipelines.zonal(store, to=tmp_path / "b", end="2020-01-01", **options)
     assert cut.npartitions > 10

@@ -8,7 +8,8 @@ from windthrow import pipelines
 def test_the_demo_leaves_a_users_folder_alone(cli, tmp_path):
     (tmp_path / "study.toml").write_text("mine")
     code, text = cli("demo", tmp_path)
-    assert code == 1 and "new or empty folder" in text
+    assert code == 1
+    assert "new or empty folder" in text
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
@@ -17,7 +18,8 @@ def test_the_demo_runs_again_with_edits_and_with_lights_as_labels(cli, tmp_path,
     monkeypatch.chdir(tmp_path)
     code, text = cli("demo")
     folder = tmp_path / "windthrow-demo"
-    assert code == 0 and "SIMULATED" in text
+    assert code == 0
+    assert "SIMULATED" in text
     first = (folder / "results" / "map.png").read_bytes()
     assert set(pipelines.plan(folder / "study.toml")["state"]) == {"done"}
 

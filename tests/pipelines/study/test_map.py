@@ -22,6 +22,9 @@ def test_unknown_zero_and_many_look_different(west):
     spots = [(west + 0.5, 0.5), (west + 1.5, 0.5), (west + 2.5, 0.5), (west + 0.5, 1.2)]
     places = figure.axes[0].transData.transform(spots).astype(int)
     unknown, zero, many, line = (pixels[y, x] for x, y in places)
-    assert unknown[2] > unknown[0] and zero[0] > zero[2] + 30 and zero[1] > 240
-    assert many[1] < 40 and line[1] < 80
+    assert unknown[2] > unknown[0]
+    assert zero[0] > zero[2] + 30
+    assert zero[1] > 240
+    assert many[1] < 40
+    assert line[1] < 80
     assert figure.axes[0].get_title().endswith("Predicted: 1,800")

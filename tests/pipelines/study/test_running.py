@@ -43,11 +43,13 @@ def test_a_run_redoes_only_what_is_out_of_date(scene, bucket, place):
 
     totals().replace({"customers_out": {30: 31}}).to_csv(scene.folder / "outages.csv", index=False)
     redone = written(scene.file())
-    assert redone.keys() - {"outages"} == {"table", "map"} and redone["table"] == 2
+    assert redone.keys() - {"outages"} == {"table", "map"}
+    assert redone["table"] == 2
 
     scene.write_weather("Later", storm("2021-06-01", 30))
     redone = written(scene.file())
-    assert "table" not in redone and 0 < redone["weather"] == redone["zonal"] < first["zonal"]
+    assert "table" not in redone
+    assert 0 < redone["weather"] == redone["zonal"] < first["zonal"]
 
     assert written(scene.file(table={"near_km": 99})) == {"table": 3, "map": 1}
     target = f"{bucket}/map.png" if place == "bucket" else scene.output / "map.png"
@@ -60,13 +62,15 @@ def test_plan_and_status_write_nothing_and_follow_the_run(scene, cli):
     plan = pipelines.plan(study).set_index("stage")
     assert plan["state"].tolist() == ["to do", "to do", "after weather", "after storms"]
     assert plan.loc["storms", "tasks"] == plan.loc["weather", "tasks"] > 0
-    assert plan.loc["weather", "store_bytes"] > 0 and plan["done"].sum() == 0
+    assert plan.loc["weather", "store_bytes"] > 0
+    assert plan["done"].sum() == 0
     assert set(pipelines.status(study)["state"]) == {"absent"}
     assert not scene.output.exists()
 
     assert written(study)["weather"] == plan.loc["weather", "tasks"]
     code, text = cli("plan", study)
-    assert code == 0 and text.splitlines()[-1].split()[:3] == ["table", "3", "3"]
+    assert code == 0
+    assert text.splitlines()[-1].split()[:3] == ["table", "3", "3"]
     for file in [
         *scene.folder.glob("*.nc"),
         *scene.folder.glob("*.csv"),
@@ -74,7 +78,9 @@ def test_plan_and_status_write_nothing_and_follow_the_run(scene, cli):
     ]:
         file.unlink()
     code, text = cli("status", study)
-    assert code == 0 and text.count("finished") == 4 and "72 rows, 3 events" in text
+    assert code == 0
+    assert text.count("finished") == 4
+    assert "72 rows, 3 events" in text
 
 
 def test_a_damaged_output_is_shown_and_repaired(scene):
@@ -100,12 +106,13 @@ def test_a_run_that_died_before_publishing_resumes(scene, monkeypatch):
 
 
 def test_a_study_needs_only_the_inputs_that_it_has(scene):
-    settings = {"output": str(scene.output), "weather": {"files": str(scene.folder / "*.nc")}}
+    settings = {"output": scene.output, "weather": {"files": scene.folder / "*.nc"}}
     assert written(settings).keys() == {"weather", "storms"}
     for name, spec in STORMS.items():
         scene.write_weather(name, storm(*spec).drop_vars("gust"))
     rows = pipelines.run(scene.file(output="dry", skip=["model", "map"])).table
-    assert "precip_sum" in rows and not (scene.folder / "dry" / "storms").exists()
+    assert "precip_sum" in rows
+    assert not (scene.folder / "dry" / "storms").exists()
 
 
 def test_without_outages_the_map_shows_the_gust(scene):
@@ -162,7 +169,8 @@ BAD_INPUT = {
 def test_bad_input_is_named_before_anything_is_written(scene, cli, message):
     BAD_INPUT[message](scene)
     code, text = cli("run", scene.file())
-    assert code == 1 and message in text
+    assert code == 1
+    assert message in text
     assert not scene.output.exists()
 
 
@@ -182,13 +190,16 @@ def test_storms_without_gust_or_pressure_are_refused(scene, cli):
     for name, spec in STORMS.items():
         scene.write_weather(name, storm(*spec).drop_vars("gust"))
     code, text = cli("run", scene.file(skip=None, storms={}))
-    assert code == 1 and "gust" in text.splitlines()[-1] and "pressure" in text.splitlines()[-1]
+    assert code == 1
+    assert "gust" in text.splitlines()[-1]
+    assert "pressure" in text.splitlines()[-1]
 
 
 def test_a_table_with_no_outage_trains_no_model(scene, cli):
     totals().assign(customers_out=0).to_csv(scene.folder / "outages.csv", index=False)
     code, text = cli("run", scene.file(skip=["storms"]))
-    assert code == 1 and "no outage" in text
+    assert code == 1
+    assert "no outage" in text
     assert not (scene.output / "predictions.parquet").exists()
 
 

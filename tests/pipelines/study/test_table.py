@@ -92,7 +92,8 @@ def test_missing_hours_are_neither_calm_nor_dry(scene):
     assert (ada["precip_sum"], ada["weather_coverage"]) == pytest.approx((12, 22 / 24))
     assert "Bo" not in rows.index
     assert summary["table", "rows left out for missing weather"] == 24
-    assert "window: Bo." in str(summary) and "too low: Ada." in str(summary)
+    assert "window: Bo." in str(summary)
+    assert "too low: Ada." in str(summary)
     assert set(table(scene, table={"min_coverage": 1}).reset_index()["event"]) == {"Cy"}
 
 
@@ -139,7 +140,8 @@ def test_features_by_name(scene):
     }
     rows = table(scene, table={"extra_features": [*expected, "precip_before_7d"]})
     assert rows.loc[("Ada", "000"), list(expected)].to_dict() == expected
-    assert rows["precip_before_7d"].isna().all() and "gust_max" in rows
+    assert rows["precip_before_7d"].isna().all()
+    assert "gust_max" in rows
     table(scene, table={"features": ["snow_sum", "poles"]})
     assert [name for name, role in roles(scene).items() if role == "feature"] == [
         "snow_sum",
@@ -175,7 +177,8 @@ def test_windows_do_not_depend_on_how_long_the_outages_lasted(scene):
     hours = table(
         scene, events=None, outages=snapshots(scene, 30), table={"label": "customer_hours"}
     )
-    assert "customers_out" not in hours and hours["customer_hours"].max() > 20_000
+    assert "customers_out" not in hours
+    assert hours["customer_hours"].max() > 20_000
 
 
 def test_windy_days_without_outages_are_events(scene):
@@ -196,7 +199,8 @@ def test_windy_days_without_outages_are_events(scene):
 )
 def test_the_rule_decides_which_spells_are_events(scene, rule, count):
     rows = table(scene, events=rule, outages=None)
-    assert len(rows) == 24 * count and "customers_out" not in rows
+    assert len(rows) == 24 * count
+    assert "customers_out" not in rows
 
 
 def test_stations_give_the_same_features_as_a_grid(scene):

@@ -14,11 +14,11 @@ pytestmark = pytest.mark.slow
 def run(real_data, output, **compute):
     folder = real_data / "taiwan"
     study = {
-        "output": str(output),
-        "areas": {"file": str(folder / "villages.geojson")},
-        "weather": {"files": str(folder / "weather_*.nc")},
-        "events": {"file": str(folder / "events.csv")},
-        "outages": {"files": str(folder / "outages.csv")},
+        "output": output,
+        "areas": {"file": folder / "villages.geojson"},
+        "weather": {"files": folder / "weather_*.nc"},
+        "events": {"file": folder / "events.csv"},
+        "outages": {"files": folder / "outages.csv"},
     }
     return pipelines.run(study, **compute)
 
@@ -34,7 +34,8 @@ def results(real_data, tmp_path_factory):
 
 def test_one_run_goes_from_files_to_held_out_scores_and_a_map(results):
     held_out = scores(results)
-    assert held_out["r2"] >= 0.20 and held_out["auc"] >= 0.90
+    assert held_out["r2"] >= 0.20
+    assert held_out["auc"] >= 0.90
     assert held_out["within_event_auc"] >= 0.76
     assert len(results.table) == len(results.evaluation.predictions) == 7360 * 6
     assert (results.folder / "map.png").read().startswith(b"\x89PNG")

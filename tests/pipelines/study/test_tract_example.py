@@ -87,6 +87,8 @@ def test_the_page_takes_downloads_to_the_papers_table(tmp_path, cli, monkeypatch
     }
     assert table.iloc[0][list(expected)].to_dict() == pytest.approx(expected, rel=1e-3)
     keys = {"area", "event", "start", "end", "lon", "lat", "weather_coverage"}
-    assert set(table) == keys | set(expected) and len(table) == 48
-    assert table["svi"].isna().sum() == 4 and table.iloc[10]["customers_out"] == 0
+    assert set(table) == keys | set(expected)
+    assert len(table) == 48
+    assert table["svi"].isna().sum() == 4
+    assert table.iloc[10]["customers_out"] == 0
     assert "logistic+negbin" in set(found["scores"]["model"])
