@@ -18,7 +18,7 @@ def with_intervals(scores: Callable[[Array], dict[str, Array]], events: int) -> 
     drawn = np.random.default_rng(0).multinomial(events, np.ones(events) / events, REPLICATES)
     with np.errstate(all="ignore"):
         results = scores(np.vstack([np.ones(events), drawn]))
-    found = {}
+    found: dict[str, float] = {}
     for name, values in results.items():
         known = values[1:][np.isfinite(values[1:])]
         low, high = np.quantile(known, [0.05, 0.95]) if events > 1 and len(known) else [np.nan] * 2

@@ -75,7 +75,7 @@ class Columns:
         return np.array([name in wanted for name in self.features])
 
     def has_weather(self, rows: Rows) -> Array:
-        return ~np.isnan(rows.x[:, self.among(self.weather)]).all(axis=1)
+        return np.any(~np.isnan(rows.x[:, self.among(self.weather)]), axis=1)
 
     def rows(self, frame: pd.DataFrame, *, labelled: bool = False) -> Rows:
         """The frame as arrays. Unless `labelled`, its label and event are not read."""

@@ -1,6 +1,5 @@
 """Logistic and negative binomial regression on standardised features, as in the tract paper."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 from windthrow.engine.models.linear import Scaler, fit_linear
+from windthrow.engine.models.quiet import quietly
 from windthrow.engine.models.rows import Array, Rows, Task
 from windthrow.engine.models.training import Training
 
@@ -114,8 +114,7 @@ def _estimate(
         model = GLM(target, design, family, offset=offset, var_weights=rows.weight)
         return model.fit(maxiter=50, **options)
 
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # Separation and overflow show in the result.
+    with quietly():  # Separation and overflow show in the result.
         try:
             result = fit(families.Binomial(), **errors) if binary else fit(families.Poisson())
             for _ in range(0 if binary else 2):
@@ -123,8 +122,9 @@ def _estimate(
                 result = fit(family, start_params=result.params, method="newton", **errors)
         except (ValueError, np.linalg.LinAlgError):
             return None
-    sound = np.isfinite(result.bse).all() and (abs(result.params[1:]) < _RUNAWAY).all()
-    return (result.params, result.bse) if sound else None
+        terms, deviations = result.params, result.bse
+    sound = np.isfinite(deviations).all() and (abs(terms[1:]) < _RUNAWAY).all()
+    return (terms, deviations) if sound else None
 
 
 def _dispersion(count: Array, mean: Array) -> float:

@@ -137,13 +137,17 @@ class Fitter:
             rows, columns = self.data.sample, self.data.columns
             predicted = np.empty(len(rows))
             folds = event_folds(rows.event, INNER_FOLDS)
-            for fold in np.unique(folds):
-                held = folds == fold
-                inner = in_memory(columns, rows if held.all() else rows[~held])
-                stage = _fit_stage(inner, learner, task)
-                predicted[held] = stage.predict(inner.profile.check(rows[held])[0])
+            masks = [folds == fold for fold in np.unique(folds)]
+            found = self.data.map(_inner_fold, masks, shared=(columns, rows, learner, task))
+            for held, values in zip(masks, found, strict=True):
+                predicted[held] = values
             self._held_out[learner, task] = predicted
         return self._held_out[learner, task]
+
+
+def _inner_fold(held: Array, columns: Columns, rows: Rows, learner: str, task: Task) -> Array:
+    inner = in_memory(columns, rows if held.all() else rows[~held])
+    return _fit_stage(inner, learner, task).predict(inner.profile.check(rows[held])[0])
 
 
 def _fit_stage(data: Training, learner: str, task: Task) -> Stage:

@@ -4,7 +4,6 @@ A larger table is described by its kernel with `LANDMARKS` of its rows (the Nyst
 time and memory grow with the rows and not with their square.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
+from windthrow.engine.models.quiet import quietly
 from windthrow.engine.models.rows import Array
 
 EXACT_SVC_ROWS = 5000
@@ -172,7 +172,6 @@ def _likeliest_kernel(z: Array, y: Array) -> Kernel:
     scale = 1 / z.shape[1]
     laplacian = PairwiseKernel(scale, (scale / 100, scale * 100), metric="laplacian")
     process = GaussianProcessClassifier(DotProduct(1.0, (0.1, 10)) * laplacian)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # A parameter at its bound is an answer too.
+    with quietly():  # A parameter at its bound is an answer too.
         found = process.fit(z[taken], y[taken] > 0).kernel_
     return Kernel("product", float(found.k2.gamma), float(found.k1.sigma_0) ** 2)

@@ -89,13 +89,13 @@ class Profile:
         )
 
     def __add__(self, other: "Profile") -> "Profile":
-        rules = {"top_rate": max, "low": np.minimum, "high": np.maximum}
+        rules: dict[str, Any] = {"top_rate": max, "low": np.minimum, "high": np.maximum}
         pairs = {f.name: (getattr(self, f.name), getattr(other, f.name)) for f in fields(self)}
         return Profile(
             **{
                 name: rules[name](a, b) if name in rules else a + b
                 for name, (a, b) in pairs.items()
-            }  # type: ignore[operator]
+            }
         )
 
     @property

@@ -1,6 +1,6 @@
 """What a model learns from. The table may be in this process or spread over a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -32,9 +32,18 @@ class Boosting:
         return rows.x, target / (rows.exposure * np.float32(self.unit_rate)), rows.exposure
 
 
+def _in_turn(
+    function: Callable[..., Any], items: Sequence[Any], shared: Sequence[Any]
+) -> list[Any]:
+    return [function(item, *shared) for item in items]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    """`boost` fits a booster on every row, wherever they are. `gather` brings them all here."""
+    """`boost` fits a booster on every row, wherever they are. `gather` brings them all here.
+
+    `map(function, items, shared=)` runs `function(item, *shared)` as tasks.
+    """
 
     columns: Columns
     profile: Profile
@@ -42,6 +51,7 @@ class Training:
     boost: Callable[[Boosting], xgboost.Booster]
     gather: Callable[[], Rows]
     threads: int = 1
+    map: Callable[..., Iterable[Any]] = _in_turn
 
 
 class Stage(Protocol):
@@ -68,7 +78,8 @@ def in_memory(
 def _boost_here(rows: Rows, threads: int, job: Boosting) -> xgboost.Booster:
     x, target, *weights = job.inputs(rows)
     if (rows.weight != 1).any():
-        sampled = rows.examples(job.task)[0].weight
+        # Penalties count evidence, and a sampled outage is one outage's worth.
+        sampled = rows.examples(job.task)[0].weight / rows.weight[rows.y.argmax()]
         weights = [weights[0] * sampled if weights else sampled]
     with xgboost.config_context(nthread=threads):
         matrix = xgboost.QuantileDMatrix(

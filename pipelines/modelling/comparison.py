@@ -31,7 +31,7 @@ from windthrow.storage.training_table.parts import Part, Reader, Table
 from windthrow.storage.training_table.roles import Choice, reader_for
 
 _PAPERS_WITH_RANDOM_SPLIT = ("night-lights", "storm-objects")
-_PLACES = {
+_PLACES: dict[str, dict[str, tuple[str, ...]]] = {
     "period": {"time": ("start", "time", "date")},
     "blocks": {"lon": ("lon", "longitude"), "lat": ("lat", "latitude")},
 }

@@ -1,6 +1,9 @@
 """The work of `train`: the model, its scores and its explanations, as files."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,7 +36,7 @@ _FITTED, _HELD_OUT = "training rows", "held-out events"
 
 def fit_model(table: Table, choice: Choice, name: str, trials: int, compute: Compute) -> Made:
     columns = columns_of(table, choice, "train")
-    data = _training(table, columns, compute)
+    data = replace(_training(table, columns, compute), map=partial(_as_tasks, compute))
     fitted: Hurdle | Classifier
     with one_thread():
         if columns.classes:
@@ -55,6 +58,17 @@ def fit_model(table: Table, choice: Choice, name: str, trials: int, compute: Com
     if "ratios" in tables:
         lines.append(text.ratio_table(tables["ratios"]))
     return files, "\n".join(lines)
+
+
+def _as_tasks(
+    compute: Compute, function: Callable[..., Any], items: Sequence[Any], shared: Sequence[Any]
+) -> Iterable[Any]:
+    return compute.map(_alone, items, label="train", shared=(function, *shared))
+
+
+@one_thread()
+def _alone(item: Any, function: Callable[..., Any], *shared: Any) -> Any:
+    return function(item, *shared)
 
 
 def _training(table: Table, columns: Columns, compute: Compute) -> Training:

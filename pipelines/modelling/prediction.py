@@ -21,6 +21,7 @@ from windthrow.storage.training_table.parts import Part, Reader, Table, TableLik
 from windthrow.storage.training_table.roles import reader_for
 
 _STAGE = "predict"
+_FEATURE_RULES = ("windows", "near_km")
 
 
 def predict(
@@ -44,6 +45,7 @@ def predict(
     ids = [columns.keys.get(name, name) for name in ("area", "event")]
     opened = open_table(table, text=[*ids, *columns.levels], hints=columns.numbers)
     reader = reader_for(opened, columns, keys=True, label=False)
+    _compare_settings(loaded, opened)
     if to is None and totals is None and hasattr(table, "map_partitions"):
         meta = _frame(table._meta, reader, loaded.fitted)
         return table.map_partitions(_frame, reader, loaded.fitted, meta=meta).clear_divisions()
@@ -71,6 +73,18 @@ def predict(
 
 def prediction_key(model: Model, table: Table) -> str:
     return key_of(ALGORITHM, dict(model.files), table.digest)
+
+
+def _compare_settings(model: Model, table: Table) -> None:
+    """The same column means something else under another window or neighbourhood."""
+    trained, given = model.table_settings, table.settings
+    if other := [
+        name
+        for name in _FEATURE_RULES
+        if name in trained and given.get(name, trained[name]) != trained[name]
+    ]:
+        text = f"the table's {' and '.join(other)} settings are not those of the training table"
+        summary.remark(_STAGE, text)
 
 
 def _refuse_overwriting(table: TableLike, *targets: Source | None) -> None:

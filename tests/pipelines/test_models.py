@@ -368,3 +368,19 @@ def test_a_cluster_agrees_with_one_process_even_if_a_worker_has_no_outage(schedu
         assert r2_score(here["expected"], there["expected"]) > 0.98
     local, remote = (pipelines.evaluate(table, models=GLM, scheduler=s) for s in (None, scheduler))
     pd.testing.assert_frame_equal(local.predictions, remote.predictions)
+
+
+def test_a_sections_settings_reach_the_model_and_the_split(table, tmp_path):
+    marked(table, tmp_path / "table", settings={"near_km": 30})
+    section = ModelSection(
+        name=GLM, ignore="canopy", rising="lat", split="period", test_end="2020-01-02"
+    )
+    section.run(Context(output=Location.of(tmp_path)))
+    columns = pipelines.load_model(tmp_path / "model").columns
+    assert ("canopy" in columns.features, columns.rising) == (False, ["lat"])
+    assert set(pipelines.load_evaluation(tmp_path / "evaluation").predictions["event"]) == {"E0"}
+    with pipelines.collect() as summary:
+        pipelines.predict(
+            tmp_path / "model", marked(table, tmp_path / "b", settings={"near_km": 5})
+        )
+    assert "near_km" in summary.remarks["predict"][0]
