@@ -1,8 +1,11 @@
 """Weather without a grid, published as the table that `zonal` writes."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from windthrow.engine.areas.shapes import centres
 from windthrow.engine.errors import InputError
@@ -56,7 +59,7 @@ class Request:
         sources = listed(self.files, suffixes=SUFFIXES)
         if not (sources or self.open_meteo):
             raise InputError("No weather was given. Name files, or fetch from Open-Meteo.")
-        if isinstance(self.sites, str | Location) or hasattr(self.sites, "__fspath__"):
+        if isinstance(self.sites, str | os.PathLike | Location):
             path = Location.of(self.sites).path
             sources = [s for s in sources if not (isinstance(s, Location) and s.path == path)]
         return sources
@@ -225,7 +228,7 @@ def _jobs(
 def _fields(observed: list[Observed], request: Request, areas: Areas) -> dict[str, Measured]:
     positions = None
     if request.sites is not None:
-        ids = (areas.id_column, *plain.AREA_IDS)
+        ids: tuple[str, ...] = (areas.id_column, *plain.AREA_IDS)
         ids = (*ids, *plain.STATION_IDS) if observed[0].by_area else (*plain.STATION_IDS, *ids)
         positions = plain.read_sites(
             request.sites, ids=[request.site_id] if request.site_id else ids
@@ -237,11 +240,11 @@ def _fields(observed: list[Observed], request: Request, areas: Areas) -> dict[st
     found = {n: network.measure(n, request.period, max_distance_km=reach) for n in network.fields}
     fields = {name: field for name, field in found.items() if field is not None}
     if fields:
-        served = sum(field.placement.served for field in fields.values())
+        served = np.any([field.placement.served for field in fields.values()], axis=0)
         if not served.any():
             raise InputError(
                 f"No site lies in an area or within {reach:g} km of one. "
                 "Check the positions, or raise max_distance_km."
             )
-        summary.count(STAGE, "areas without a site in reach", int((served == 0).sum()))
+        summary.count(STAGE, "areas without a site in reach", int((~served).sum()))
     return fields

@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -22,7 +22,7 @@ from windthrow.storage.tables.delimited import COMPRESSION, read_whole
 from windthrow.storage.tables.headers import absent_column
 from windthrow.storage.tables.reading import PARQUET_SUFFIXES
 
-AreaSource = Source | gpd.GeoDataFrame | Areas
+AreaSource: TypeAlias = Source | gpd.GeoDataFrame | Areas
 MAX_AREAS = 2_000_000
 MAX_BYTES = 4 << 30
 # Edges that are straight in a projection curve in degrees, so long ones get more vertices.

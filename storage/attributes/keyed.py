@@ -72,7 +72,7 @@ def read_keyed(source: tables.TableSource, *, id: Sequence[str], columns: Sequen
 def read_svi(source: tables.TableSource, *, columns: Sequence[str]) -> Keyed:
     """`svi` is the overall rank, from 0 to 1. The 2010 release spells its column R_PL_THEMES."""
     key = ("FIPS", "GEOID", "GEO_ID")
-    required = [key, "RPL_THEMES"]
+    required = (key, "RPL_THEMES")
     frame = tables.read_table(source, text=[key], required=required, optional=columns, only=True)
     keyed = Keyed(source=tables.describe(source), ids=frame["FIPS"])
     rank = keyed.columns["svi"] = keyed.numbers(frame["RPL_THEMES"])

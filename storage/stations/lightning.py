@@ -34,7 +34,7 @@ class Strikes:
         """One day's strikes per km2 on the grid."""
         counts, today = np.zeros(GRID.shape, np.float32), self.within(day, day)
         counts.flat[today.cell] = today.count
-        return counts / GRID.cell_area_km2[:, None].astype(np.float32)
+        return np.divide(counts, GRID.cell_area_km2[:, None], dtype=np.float32)
 
 
 def read_strikes(source: tables.TableSource, *, date_order: tables.DateOrder | None) -> Strikes:

@@ -35,7 +35,7 @@ _UNITS = {"mp/h": "mph", "m³/m³": "m3/m3"}
 # Open-Meteo turns water into depth of snow at this ratio.
 _SNOW_PER_WATER = 7
 _FREEZING_CODES = (56, 57, 66, 67)
-_PLACE_COLUMNS = [LAT, LON, "utc_offset_seconds"]
+_PLACE_COLUMNS = (LAT, LON, "utc_offset_seconds")
 
 
 def from_json(reply: Any, source: str, *, at: pd.DataFrame | None = None) -> Observed:

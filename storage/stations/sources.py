@@ -29,7 +29,7 @@ def read_source(source: tables.TableSource, how: Reading) -> Observed | lightnin
     if file is not None and file.name.lower().removesuffix(".gz").endswith(".json"):
         return open_meteo.from_json(replies.read_json(file), str(file))
     # Open-Meteo's first header must outscore its second, which has only `time` of these.
-    marks = ["utc_offset_seconds", "latitude", "longitude", "station", "valid", plain.TIME]
+    marks = ("utc_offset_seconds", "latitude", "longitude", "station", "valid", plain.TIME)
     header = tables.read_header(source, expected=[*marks, *lightning.COLUMNS])
 
     def has(*columns: str | tuple[str, ...]) -> bool:

@@ -102,12 +102,22 @@ def layout_of(sample: bytes, file: Location, wanted: Wanted) -> Layout:
         position, (matches, width) = find_header([row for row, _ in rows], wanted)
         if width:
             header, line = rows[position]
+            header = _as_wide_as_rows(header, [row for row, _ in rows[position + 1 :] if row])
             fits = sum(len(row) == len(header) for row, _ in rows[position:]) * (width > 1)
             layout = Layout(separator, header, sum(map(len, raw[:line])), line + 1)
             readings.append(((matches, fits, -position, width), layout))
     if not readings:
         raise InputError(f"{file} holds no table. Give a file with a header and rows.")
     return max(readings, key=lambda reading: reading[0])[1]
+
+
+def _as_wide_as_rows(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Some programs end every row with a separator, but not the header; others do the reverse."""
+    if rows and all(row[len(header) :] == [""] for row in rows):
+        return [*header, ""]
+    if rows and not header[-1] and all(len(row) == len(header) - 1 for row in rows):
+        return header[:-1]
+    return header
 
 
 def _not_text(file: Location) -> InputError:
@@ -155,11 +165,20 @@ def frame_of(
         column_types=types, include_columns=list(places), null_values=[""], strings_can_be_null=True
     )
     table, skipped = _parse(block, file, layout, convert, line)
+    if b'"' in block and block.count(b'"') % 2:
+        _refuse_open_quote(block, table.num_rows + len(skipped), file, line)
     frame = table.to_pandas(use_threads=False).set_axis(list(places.values()), axis=1)
     lines = pd.RangeIndex(line, line + len(frame) + len(skipped), name="line")
     frame.index = lines[~np.isin(lines, skipped)] if skipped else lines
     frame.attrs = {"next_line": lines.stop}
     return frame
+
+
+def _refuse_open_quote(block: bytes, rows: int, file: Location, line: int) -> None:
+    """The parser takes the rest of the file for one cell, if a last column's quote stays open."""
+    if rows < block.count(b"\n", 0, -1) + 1:
+        line += block.count(b"\n", 0, block.rindex(b'"'))
+        raise InputError(f"{file}, line {line}: a quotation mark is never closed. Close it.")
 
 
 def _blocks(file: Location, offset: int, block_bytes: int) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from windthrow.storage.tables import delimited, values
 from windthrow.storage.tables.headers import Column, Wanted, absent_column, spellings
 from windthrow.storage.tables.workbook import WORKBOOK_SUFFIXES, read_sheet
 
-TableSource = Source | pd.DataFrame
+TableSource: TypeAlias = Source | pd.DataFrame
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 SUFFIXES = (
     *(
@@ -234,7 +235,7 @@ def listed(
     sources: TableSource | Sequence[TableSource], *, suffixes: Collection[str] = SUFFIXES
 ) -> list[TableSource]:
     """The DataFrames, and the files that the paths, wildcards and folders stand for."""
-    given = sources if isinstance(sources, list | tuple) else [sources]
+    given: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
     frames = [source for source in given if isinstance(source, pd.DataFrame)]
     paths = [source for source in given if not isinstance(source, pd.DataFrame)]
     return [*(expand(paths, suffixes=suffixes) if paths else []), *frames]

@@ -23,7 +23,8 @@ def read_sections(file: Location, *, first: Sequence[Column], later: str) -> lis
         max(content.rfind(end, 0, found.start() + 1) for end in (b"\n", b"\r")) + 1
         for found in word.finditer(content)
     ]
-    frames, marks, line = [], [], 0
+    frames: list[pd.DataFrame] = []
+    marks, line = [], 0
     for start, stop in pairwise([0, *starts, len(content)]):
         part, wanted = content[start:stop], Wanted([later] if frames else first)
         layout = delimited.layout_of(part, file, wanted)
