@@ -14,7 +14,7 @@ from benchmarks.measure import seconds
 from benchmarks.simulated_weather import EUROPE, frames
 from windthrow.pipelines import ingest_weather
 
-MONTHS, HOURS = 5, 744
+MONTHS, HOURS = 4, 744
 # ERA5's name: ours, ERA5's units, and the factor and offset that lead to them.
 VARIABLES = {
     "fg10": ("gust", "m s**-1", 1, 0),
@@ -50,11 +50,8 @@ def run(report, scratch):
     write_months(files)
 
     def fresh(work):
-        times = []
-        for _ in range(2):
-            shutil.rmtree(store, ignore_errors=True)
-            times.append(seconds(work))
-        return min(times)
+        shutil.rmtree(store, ignore_errors=True)
+        return seconds(work)
 
     def python(*arguments):
         subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)

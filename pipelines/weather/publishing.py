@@ -46,8 +46,7 @@ def update(
             respace(store, survey.layout, compute)
             continue
         survey.assign(replace=replacing)
-        writer = CubeWriter(store, WEATHER)
-        with writer:
+        with CubeWriter(store, WEATHER) as writer:
             # Another writer may have finished between the survey and the lease.
             if _content(writer.stored) == _content(stored):
                 return _publish(writer, survey, inputs, compute, replacing)
@@ -75,8 +74,7 @@ def _publish(
     if survey.indexed or survey.damaged or not writer.output.state.finished:
         _forget_damaged_documents(writer.output, survey.damaged)
         cube = writer.define(survey.layout, survey.fields, {})
-        workers = len(compute.client.nthreads()) if compute.client else compute.workers
-        runs = Runs(survey, cube, max(workers, 1))
+        runs = Runs(survey, cube, compute.threads())
         given = {source.name for source in inputs}
         try:
             for batch in compute.batches(ingest_run, runs, label=STAGE, shared=[replacing]):
