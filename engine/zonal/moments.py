@@ -56,17 +56,30 @@ def statistics(
     result = Statistics.empty(len(values), len(weights)) if into is None else into
     if result.mean.shape != (len(values), len(weights)):
         raise ValueError(f"`into` is {result.mean.shape}, for {len(values)} x {len(weights)}")
-    _accumulate(values, first_row, *_arrays(weights), *result)
+    runs = weights.offsets, weights.row, weights.column, weights.length, weights.weight
+    _accumulate(values, first_row, *runs, weights.size, *result)
     return result
 
 
 def means(
     weights: Weights, frames: ArrayLike, *, first_row: int = 0, min_coverage: float = 0.0
 ) -> NDArray[np.float32]:
-    """The mean alone, as (frame, area). It is NaN where coverage is under `min_coverage`."""
+    """The mean alone, as (frame, area), and NaN where coverage is under `min_coverage`.
+
+    It is several times faster than `statistics`. A band of rows must hold all of `weights.rows`.
+    """
     values = _as_frames(weights, frames, first_row)
-    result = np.empty((len(values), len(weights)), np.float32)
-    _average(values, first_row, *_arrays(weights), float(min_coverage), result)
+    count, height, width = values.shape
+    if (
+        weights.rows
+        and not first_row <= weights.rows.start <= weights.rows[-1] < first_row + height
+    ):
+        raise ValueError(f"{height} rows from {first_row} do not hold {weights.rows}")
+    result = np.empty((count, len(weights)), np.float32)
+    needed = weights.size * (min_coverage * (1 - 1e-9))
+    _average(
+        values.reshape(count, height * width), first_row * width, *weights.cells, needed, result
+    )
     return result
 
 
@@ -88,11 +101,6 @@ def _as_frames(weights: Weights, frames: ArrayLike, first_row: int) -> NDArray[n
     if not fits or values.shape[2] != grid.columns:
         raise ValueError(f"Frames of {values.shape} from row {first_row} do not fit {grid}")
     return values
-
-
-def _arrays(weights: Weights) -> tuple[NDArray[Any], ...]:
-    w = weights
-    return w.offsets, w.row, w.column, w.length, w.weight, w.size
 
 
 @njit(cache=True, nogil=True)
@@ -150,27 +158,32 @@ def _accumulate(  # type: ignore[no-untyped-def]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _average(  # type: ignore[no-untyped-def]
-    frames, top, offsets, row, column, length, weight, size, min_coverage, mean
-):
-    count, height, width = frames.shape
-    cells = frames.reshape(count, height * width)
-    total, linear = np.empty(_TILE), np.empty(_TILE)
-    for tile in range(0, count, _TILE):
-        part = cells[tile : tile + _TILE]
-        steps = len(part)
-        for area in range(len(size)):
-            first, last = _in_band(row, offsets[area], offsets[area + 1], top, top + height)
-            for t in range(_TILE):
-                total[t] = linear[t] = 0.0
-            for run in range(np.uint64(first), np.uint64(last)):
-                start = np.uint64((row[run] - top) * width + column[run])
-                w = np.float64(weight[run])
-                for cell in range(start, start + np.uint64(length[run])):
-                    for t in range(steps):
-                        value = part[t, cell]
-                        total[t] += w if value == value else 0.0
-                        linear[t] += w * value if value == value else 0.0
-            needed = min_coverage * size[area] * (1 - 1e-9)
-            for t in range(steps):
-                mean[tile + t, area] = linear[t] / total[t] if total[t] >= needed else np.nan
+def _average(frames, origin, offsets, cell, weight, needed, mean):  # type: ignore[no-untyped-def]
+    """Four frames at a time and with no test for NaN, then again wherever the sum shows one."""
+    count = len(frames)
+    for t0 in range(0, count, 4):
+        t1, t2, t3 = min(t0 + 1, count - 1), min(t0 + 2, count - 1), min(t0 + 3, count - 1)
+        f0, f1, f2, f3 = frames[t0], frames[t1], frames[t2], frames[t3]
+        for area in range(len(needed)):
+            first, last = np.uint64(offsets[area]), np.uint64(offsets[area + 1])
+            whole = a = b = c = d = 0.0
+            for k in range(first, last):
+                place, w = np.uint64(cell[k] - origin), np.float64(weight[k])
+                whole += w
+                a += w * f0[place]
+                b += w * f1[place]
+                c += w * f2[place]
+                d += w * f3[place]
+            if whole >= needed[area] and not np.isnan(a + b + c + d):
+                scale = 1 / whole
+                mean[t0, area], mean[t1, area] = a * scale, b * scale
+                mean[t2, area], mean[t3, area] = c * scale, d * scale
+                continue
+            for t in range(t0, t3 + 1):
+                total = linear = 0.0
+                for k in range(first, last):
+                    value, w = frames[t, cell[k] - origin], np.float64(weight[k])
+                    if value == value:
+                        total += w
+                        linear += w * value
+                mean[t, area] = linear * (1 / total) if total >= needed[area] else np.nan

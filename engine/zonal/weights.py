@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,18 @@ class Weights:
         """Whether each area has any cell."""
         return np.diff(self.offsets) > 0
 
-    @property
+    @cached_property
     def rows(self) -> range:
         """The band of rows that holds every area: no other row needs reading."""
         return range(int(self.row.min()), int(self.row.max()) + 1) if len(self.row) else range(0)
+
+    @cached_property
+    def cells(self) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float32]]:
+        """The runs written out: each area's offset, and each cell's flat index and weight."""
+        ends = np.r_[0, np.cumsum(self.length, dtype=np.int64)]
+        shifts = self.row.astype(np.int64) * self.grid.columns + self.column - ends[:-1]
+        cells = np.repeat(shifts, self.length) + np.arange(ends[-1])
+        return ends[self.offsets], cells.astype(np.uint32), np.repeat(self.weight, self.length)
 
 
 def area_weights(geometries: ArrayLike, grid: Grid) -> Weights:
@@ -110,12 +119,12 @@ def _groups(shapes: NDArray[Any], grid: Grid) -> list[NDArray[np.int64]]:
 def _weigh(owners: NDArray[Any], shapes: NDArray[Any], grid: Grid) -> Iterator[tuple[Any, ...]]:
     dimensions = shapely.get_dimensions(shapes)
     if (polygons := dimensions == 2).any():
-        shape, cell, share = overlay.polygon_cells(shapes[polygons], grid)
+        shape, row, column, length, share = overlay.polygon_runs(shapes[polygons], grid)
         scale = np.minimum(shapely.area(shapes[polygons]) / (grid.dlat * grid.dlon), 1)
         kept = share > SLIVER * scale[shape]
-        row, column = np.divmod(cell[kept], grid.columns)
-        weight = share[kept] * grid.cell_area_km2[row]
-        yield _runs(owners[polygons][shape[kept]], row, column, weight)
+        places = owners[polygons][shape], row, column, length
+        weight = (share * grid.cell_area_km2[row])[kept].astype(np.float32)
+        yield *(values[kept].astype(np.int32) for values in places), weight
     if (lines := dimensions == 1).any():
         shape, cell, km = overlay.line_cells(shapes[lines], grid)
         side = np.sqrt(grid.cell_area_km2.max())

@@ -48,7 +48,9 @@ def test_statistics_match_an_overlay_of_every_cell(seed):
                 std = np.sqrt(np.average((values - mean) ** 2, weights=w))
                 expected = [mean, std, values.min(), values.max(), w.sum() / weight.sum()]
             np.testing.assert_allclose([s[t, n] for s in found], expected, rtol=1e-6, atol=1e-4)
-    np.testing.assert_array_equal(means(weights, frames), found.mean)
+    np.testing.assert_allclose(means(weights, frames), found.mean, rtol=2e-7)
+    band = frames[:, weights.rows.start :]
+    np.testing.assert_allclose(means(weights, band, first_row=weights.rows.start), found.mean, 2e-7)
     strict = means(weights, frames, min_coverage=0.7)
     np.testing.assert_array_equal(np.isnan(strict), found.coverage < 0.7)
 
@@ -62,6 +64,18 @@ def test_bands_of_rows_with_a_mask_equal_the_whole(seed, height):
         band = np.s_[:, top : top + height]
         merged = statistics(weights, filled[band], valid=clear[band], first_row=top, into=merged)
     np.testing.assert_allclose(merged, statistics(weights, frames), rtol=1e-6, atol=2e-4)
+
+
+@given(st.integers(0, 10**6))
+def test_cell_shares_match_an_overlay_for_ragged_shapes_over_the_edges(seed):
+    random = np.random.default_rng(seed)
+    corners = np.round(random.uniform((-4, 46), (16, 64), (4, 7, 2)), seed % 3)
+    shapes = shapely.make_valid(shapely.polygons(corners), method="structure", keep_collapsed=False)
+    shapes = shapes[~shapely.is_empty(shapes)]
+    one_cell_each = np.eye(GRID.rows * GRID.columns).reshape(-1, *GRID.shape)
+    found = np.nan_to_num(sums(area_weights(shapes, GRID), one_cell_each))
+    expected = shapely.area(shapely.intersection(cells_of(GRID).reshape(-1, 1), shapes))
+    np.testing.assert_allclose(found, expected, atol=2e-6)
 
 
 def test_the_part_outside_the_grid_counts_against_coverage():
