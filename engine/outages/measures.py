@@ -126,15 +126,15 @@ def _below(ordered: Any, value: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _held(clock: Any, first: int, last: int, start: int, end: int) -> int:
+def _held(clock: Any, first: Any, last: Any, start: int, end: int) -> int:
     """The seconds between `start` and `end` for which a run of steps held."""
     times, until, elapsed, _ = clock
-    first = max(first, _below(until, start + 1))
-    last = min(last, _below(times, end) - 1)
-    if first > last:
+    begin = max(first, _below(until, start + 1))
+    stop = min(last + 1, _below(times, end))
+    if begin >= stop:
         return 0
-    cut = max(start - times[first], 0) + max(until[last] - end, 0)
-    return elapsed[last + 1] - elapsed[first] - cut
+    cut = max(start - times[begin], 0) + max(until[stop - 1] - end, 0)
+    return elapsed[stop] - elapsed[begin] - cut
 
 
 @numba.njit(cache=True, nogil=True)
@@ -144,7 +144,7 @@ def _coverage(
     """The share of the window in which the area is known; NaN if no step within it is."""
     steps, known = stop - first, _held(clock, 0, len(clock[0]) - 1, start, end + 1)
     for row in range(_below(faults[1], first - 1), len(faults[0])):
-        begin, last = np.int64(faults[0][row]), np.int64(faults[1][row])
+        begin, last = faults[0][row], faults[1][row]
         if begin >= stop:
             break
         steps -= max(min(last + 1, stop) - max(begin, first), 0)
@@ -162,7 +162,7 @@ def _peak(spans: Any, clock: Any, start: int, end: int, first: int, stop: int, c
     times, until, _, _ = clock
     begin, peak, level, seconds = _below(lasts, first - 1), -1, 0.0, 0.0
     for row in range(begin, _below(firsts, stop)):
-        one, other = np.int64(firsts[row]), np.int64(lasts[row])
+        one, other = firsts[row], lasts[row]
         if one == other:  # Nearly every row, and a call would take most of the time.
             seconds += values[row] * max(min(until[one], end) - max(times[one], start), 0)
         else:

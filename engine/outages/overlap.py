@@ -27,7 +27,7 @@ class Outlines(NamedTuple):
 
     offsets: NDArray[np.int64]
     edges: NDArray[np.float64]
-    size: NDArray[np.float64]
+    size: NDArray[Any]
 
 
 def outlines(polygons: NDArray[Any]) -> Outlines:

@@ -111,11 +111,11 @@ def _renumber(offsets: Any, step: Any, value: Any, steps: Any) -> None:
 def _screen(
     offsets: Any, step: Any, value: Any, times: Any, stuck_s: float, silence_is_zero: bool
 ) -> Any:
-    faults = [(0, 0, 0, 0) for _ in range(0)]
+    faults: list[Any] = [(0, 0, 0, 0) for _ in range(0)]
     kept = row = 0
     for area in range(len(offsets) - 1):
         stop = offsets[area + 1]
-        seen, level = -1, 0.0
+        seen, level = np.int64(-1), 0.0
         while True:
             first = np.int64(step[row]) if row < stop else len(times)
             if first > seen + 1 and not silence_is_zero:

@@ -10,8 +10,9 @@ from pyarrow import csv
 from windthrow.engine.outages.readings import Readings
 from windthrow.storage.location import Location
 
-# A batch of readings is parsed from this much text, so memory does not follow the file's size.
-_BLOCK_BYTES = 64 * 2**20
+# A batch of readings is parsed from this much text, which is little enough for the allocator to
+# reuse its memory.
+_BLOCK_BYTES = 24 * 2**20
 _HEADER_BYTES = 4096
 
 
@@ -38,7 +39,7 @@ def read_native(
     file: Location, header: list[str], span: tuple[int, int] | None
 ) -> list[Readings] | None:
     """The lines that begin in a span of bytes; None if they are not as ORNL writes them."""
-    counts = [name for name in ("customers_out", "sum") if name in header]
+    counts: list[str] = [name for name in ("customers_out", "sum") if name in header]
     types = {"fips_code": pa.int32(), "run_start_time": pa.timestamp("s")}
     types |= dict.fromkeys(counts, pa.float32())
     convert = csv.ConvertOptions(column_types=types, include_columns=list(types))
@@ -47,7 +48,7 @@ def read_native(
     )
     try:
         if span is None:
-            options.block_size = _BLOCK_BYTES // 8
+            options.block_size = _BLOCK_BYTES // 4
             with _open(file) as stream:
                 batches = csv.open_csv(stream, options, convert_options=convert)
                 found = [_readings(batch, counts) for batch in batches if len(batch)]

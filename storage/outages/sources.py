@@ -45,7 +45,7 @@ def find_files(
         for one in besides
         if isinstance(one, str | os.PathLike | Location)
     )
-    found = listed(sources, suffixes=SNAPSHOTS + ARCHIVES + _TABLES)
+    found: list[Any] = listed(sources, suffixes=SNAPSHOTS + ARCHIVES + _TABLES)
     files = [f for f in found if not (isinstance(f, Location) and f"{f.path}/".startswith(others))]
     return files or found
 
