@@ -68,7 +68,7 @@ def _impacts(
     steps = set(tally.steps[frames].tolist())
     stored = read_nights(parts, ["state", "loss"], steps=steps, codes={"state": STATES})
     nights = (
-        (scene.axis.times(step)[()], soon, state, loss)
+        (scene.axis.times([step])[0], soon, state, loss)
         for (step, (state, loss)), soon in zip(stored, early, strict=True)
     )
     found = impacts(nights, len(scene.ids))

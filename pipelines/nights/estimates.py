@@ -46,7 +46,8 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
     for _, start, end in [] if events is None else windows(events):
         stormy |= nights.within(start, end)
     judged = _judge(value_parts(folder, pieces), steps, stormy, scene, dark_loss)
-    files, parts, totals, reasons = {}, {}, [], np.zeros(len(REASONS), np.int64)
+    files, parts, reasons = {}, {}, np.zeros(len(REASONS), np.int64)
+    totals: list[dict[str, float]] = []
     while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
         held = steps[len(totals) :][: len(batch)]
         times = scene.axis.times(held)

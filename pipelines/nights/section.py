@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.section import Context, Section, StudyPath, StudyPaths, as_list
@@ -26,11 +26,10 @@ class LightsSection(Section):
     band: str | None = None
     replace: bool = False
     use: Literal["features", "labels", "nightly"] = "features"
-    events: StudyPath | None = None
     population: StudyPath | None = None
     keep: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
-    min_clear: float = 0.9
-    dark_loss: float = 0.25
+    min_clear: float = Field(0.9, ge=0, le=1)
+    dark_loss: float = Field(0.25, ge=0, le=1)
     map_event: str | None = None
 
     def run(self, context: Context, events: "pd.DataFrame | None" = None) -> None:
@@ -42,7 +41,11 @@ class LightsSection(Section):
         from windthrow.pipelines.nights.stage import write_lights
 
         store = context.output / "lights.zarr"
-        options = {"bbox": self._box(context), "band": self.band, "replace": self.replace}
+        options: dict[str, Any] = {
+            "bbox": self._box(context),
+            "band": self.band,
+            "replace": self.replace,
+        }
         write_store(self.files, to=store, **options, **context.compute)
         if context.areas is not None:
             request = self._request(context, **self._labels(context, events))

@@ -112,7 +112,9 @@ def _part(job: Job, folder: Folder, scene: Scene, series: "Series | None") -> Pi
     if series is not None:
         table["customers_out"] = customers_out_at(series, table["area"], table["time"])
     fixed = {"customers": scene.customers, "POP": scene.people, "LAT": scene.lat, "LON": scene.lon}
-    columns = {name: values[area] for name, values in fixed.items() if values is not None}
+    columns: dict[str, NDArray[Any]] = {
+        name: values[area] for name, values in fixed.items() if values is not None
+    }
     columns |= {name: found[name][night, area] for name in names if name in _measured(scene)}
     table = table.assign(**{name: columns[name] for name in _ROLES if name in columns})
     kept = table if series is None else table.dropna(subset="customers_out")
