@@ -25,6 +25,7 @@ DATASET = "reanalysis-era5-single-levels"
 API_URL = "https://cds.climate.copernicus.eu/api"
 POLL_S = 1.0
 _LONGEST_POLL_S = 60.0
+_OFFERED = [name for name, known in FIELDS.items() if known.era5]
 _PUBLISHED_AFTER, _FINAL_AFTER = np.timedelta64(6, "D"), np.timedelta64(60, "D")
 # Gusts and sums come from forecasts, the first of which starts at 06 UTC.
 _FIRST_FORECAST_HOUR = np.datetime64("1940-01-01T07")
@@ -63,8 +64,13 @@ class Needs:
         self.lacking = {}
         for name in selection.fields or era5.DEFAULT_FIELDS:
             field = plain_name(name)
+            if field not in _OFFERED:
+                raise InputError(
+                    f"'{name}' is not fetched from the CDS. Choose from {', '.join(_OFFERED)}, "
+                    "or download it yourself and ingest the file."
+                )
             lacking = self._status(None if everything else stored, field) < best
-            if field in FIELDS and FIELDS[field].statistic != "instant":
+            if FIELDS[field].statistic != "instant":
                 lacking &= self.times >= _FIRST_FORECAST_HOUR
             self.lacking[era5.archive_name(name)] = lacking
 

@@ -175,6 +175,12 @@ def test_the_key_may_be_cdsapis_and_is_never_shown(tmp_path, service, monkeypatc
     assert "wrong-secret" not in str(caught.value)
 
 
+def test_an_unknown_field_is_refused_before_any_request(tmp_path, service):
+    with pytest.raises(InputError, match="'gsut' is not fetched"):
+        from_cds(tmp_path / "w", fields="gsut")
+    assert not service.requests
+
+
 def test_the_missing_extra_is_named(tmp_path, service, monkeypatch):
     monkeypatch.setitem(sys.modules, "ecmwf.datastores", None)
     with pytest.raises(MissingExtraError, match=r"\[cds\]"):

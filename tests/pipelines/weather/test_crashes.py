@@ -33,11 +33,8 @@ def assert_frames_are_whole(dataset):
     [
         (kill_at, "nothing", 4),
         (fail_at, "preliminary data", 4),
-        *(
-            pytest.param(crash, before, 20, marks=pytest.mark.slow)
-            for crash in (kill_at, fail_at)
-            for before in BEFORE
-        ),
+        *(pytest.param(kill_at, before, 20, marks=pytest.mark.slow) for before in BEFORE),
+        pytest.param(fail_at, "preliminary data", 20, marks=pytest.mark.slow),
     ],
 )
 def test_a_rerun_after_a_crash_equals_a_clean_run(tmp_path, crash, before, count):

@@ -106,6 +106,24 @@ def test_a_file_is_read_from_the_web_without_recording_its_token(tmp_path):
     assert not any(b"secret" in path.read_bytes() for path in files)
 
 
+def test_grib_2_may_run_northward_across_zero_with_missing_cells(tmp_path):
+    import eccodes
+
+    values = era5(TIMES[:1], ["msl"])["msl"].values[0].astype("f8")
+    values[0, 1] = 9999
+    keys = {"paramId": 151, "dataDate": 20200131, "dataTime": 2000, "Ni": 6, "Nj": 4}
+    keys |= {"jScansPositively": 1, "bitmapPresent": 1, "bitsPerValue": 16}
+    for name, ends in {"latitude": (49.25, 50.0), "longitude": (359.5, 0.75)}.items():
+        keys[f"{name}OfFirstGridPointInDegrees"], keys[f"{name}OfLastGridPointInDegrees"] = ends
+    handle = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+    eccodes.codes_set_key_vals(handle, keys)
+    eccodes.codes_set_values(handle, values[::-1].ravel())
+    (tmp_path / "a.grib2").write_bytes(eccodes.codes_get_message(handle))
+    result = ingest_weather(tmp_path / "a.grib2", to=tmp_path / "w")
+    expected = np.where(values == 9999, np.nan, values / 100)
+    np.testing.assert_allclose(result["pressure"].sel(time=TIMES[0], lon=LONS), expected, atol=1e-3)
+
+
 def test_an_expver_dimension_is_merged_and_never_summed(tmp_path):
     final, early = era5(TIMES), era5(TIMES, shift=3)
     time = final["valid_time"]
