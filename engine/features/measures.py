@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,9 @@ class Measure:
         field = _SHORT.get(stem, stem)
         if days:
             return cls(field, "sum", days_before=int(days))
-        return cls(field, "hours_over", float(threshold)) if threshold else cls(field, reduction)
+        if threshold:
+            return cls(field, "hours_over", float(threshold))
+        return cls(field, cast(Reduction, reduction))
 
     def span(self, window: Period) -> Period:
         if not self.days_before or window.start is None:

@@ -105,7 +105,7 @@ def select(
 def _parse(name: str) -> tuple[Measure, str | None] | None:
     near = re.fullmatch(r"(.+)_near_(mean|max)", name)
     measure = Measure.named(near[1] if near else name)
-    return measure and (measure, near[2] if near else None)
+    return (measure, near[2] if near else None) if measure else None
 
 
 def _unknown(

@@ -31,7 +31,7 @@ class Statistics(NamedTuple):
 
     def frames(self, start: int, stop: int) -> "Statistics":
         """A view of some frames, to pass as `into`."""
-        return self._make(values[start:stop] for values in self)
+        return Statistics(*(values[start:stop] for values in self))
 
 
 STATISTICS = Statistics._fields

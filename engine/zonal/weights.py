@@ -54,14 +54,16 @@ class Weights:
         """The runs written out: each area's offset, and each cell's flat index and weight."""
         ends = np.r_[0, np.cumsum(self.length, dtype=np.int64)]
         shifts = self.row.astype(np.int64) * self.grid.columns + self.column - ends[:-1]
-        cells = np.repeat(shifts, self.length) + np.arange(ends[-1])
-        return ends[self.offsets], cells.astype(np.uint32), np.repeat(self.weight, self.length)
+        cells = np.repeat(shifts.astype(np.uint32), self.length)  # Negative ones wrap, and back.
+        cells += np.arange(ends[-1], dtype=np.uint32)
+        return ends[self.offsets], cells, np.repeat(self.weight, self.length)
 
 
 def area_weights(geometries: ArrayLike, grid: Grid) -> Weights:
     """Weights of valid polygons by true area, and of lines by true length, in lon and lat."""
     shapes = np.asarray(geometries, dtype=object)
-    runs = [_runs(*[np.empty(0, np.int32)] * 3, np.empty(0))]
+    nothing = np.empty(0, np.int32)
+    runs = [_runs(nothing, nothing, nothing, nothing)]
     on_grid = np.zeros(len(shapes))
     whole = np.zeros(len(shapes), bool)
     placed = list(_placements(shapes, grid))
@@ -130,7 +132,8 @@ def _weigh(owners: NDArray[Any], shapes: NDArray[Any], grid: Grid) -> Iterator[t
         side = np.sqrt(grid.cell_area_km2.max())
         scale = np.minimum(overlay.true_size(shapes[lines], dimensions[lines]), side)
         kept = km > SLIVER * scale[shape]
-        yield _runs(owners[lines][shape[kept]], *np.divmod(cell[kept], grid.columns), km[kept])
+        row, column = np.divmod(cell[kept], grid.columns)
+        yield _runs(owners[lines][shape[kept]], row, column, km[kept])
 
 
 def _runs(

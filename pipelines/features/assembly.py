@@ -161,7 +161,7 @@ class Assembly:
             rule=rule,
             section=study.table,
             weather=self.weather,
-            storms=storms and StormObjects(storms),
+            storms=StormObjects(storms) if storms else None,
             attributes=read_attributes(self._folder / "attributes") if study.attributes else None,
             labels=self._labels(),
             lights=self._lights(windows),

@@ -21,9 +21,9 @@ class EventsSection(Section):
     timezone: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     source: Literal["outages", "weather"] | None = None
-    gust_ms: float = Field(WindRule.gust_ms, gt=0)
-    area_share: float = Field(WindRule.area_share, gt=0, le=1)
-    margin_hours: int = Field(WindRule.margin_hours, ge=1, le=240)
+    gust_ms: float = Field(default=WindRule.gust_ms, gt=0)
+    area_share: float = Field(default=WindRule.area_share, gt=0, le=1)
+    margin_hours: int = Field(default=WindRule.margin_hours, ge=1, le=240)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,5 +52,5 @@ class TableSection(Section):
     label: Label = "customers_out"
     features: Annotated[Names, Field(min_length=1)] | None = None
     extra_features: Names = ()
-    near_km: float = Field(30, ge=0.1, le=2000)
-    min_coverage: float = Field(0.9, gt=0, le=1)
+    near_km: float = Field(default=30, ge=0.1, le=2000)
+    min_coverage: float = Field(default=0.9, gt=0, le=1)

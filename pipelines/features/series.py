@@ -44,7 +44,8 @@ class GridSeries:
         """A plan reads no frames, and so needs no `weights`."""
         self.cube, self.weights, self.period, self.axis = cube, weights, period, cube.layout.axis
         self.identity = cube.layout.to_json()
-        self.inputs = {name: (name,) for name in cube.fields if self._is_complete(name)}
+        stored = [name for name in cube.fields if self._is_complete(name)]
+        self.inputs: dict[str, tuple[str, ...]] = {name: (name,) for name in stored}
         self.units = {name: cube.fields[name].attrs.get("units", "") for name in self.inputs}
         for name, (inputs, _) in DERIVED.items():
             if name not in self.inputs and set(inputs) <= self.inputs.keys():

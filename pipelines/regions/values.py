@@ -135,7 +135,7 @@ def _part(
     block, steps = job.item
     span, rows = range(steps[0], steps[-1] + 1), weights.rows
     kept = slice(None) if len(span) == len(steps) else steps - span.start
-    columns = {}
+    columns: dict[str, NDArray[Any]] = {}
     for name in names:
         found = Statistics.empty(len(span), len(weights))
         for first, frames in block.stream(name, steps=span, rows=rows):

@@ -66,7 +66,7 @@ def _opened(
             output=output,
             start=study.start,
             end=study.end,
-            areas=study.areas and study.areas.read(),
+            areas=study.areas.read() if study.areas else None,
             workers=workers,
             scheduler=compute.client,
         )
