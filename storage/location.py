@@ -6,7 +6,8 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,9 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from windthrow.engine.errors import InputError, MissingExtraError
+from windthrow.storage import buckets
 
 Bytes = bytes | bytearray | memoryview
-_EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs"}
 
 
 def redact(text: str) -> str:
@@ -40,13 +41,28 @@ class Location:
         url = os.fspath(source)
         if "://" not in url:
             return cls(LocalFileSystem(), Path(url).expanduser().absolute().as_posix())
+        if url.partition("://")[0] in buckets.EXTRAS:
+            return cls._in_bucket(url)
         try:
             fs, path = fsspec.core.url_to_fs(url)
         except (ImportError, ValueError) as error:
-            if extra := _EXTRAS.get(url.partition("://")[0]):
-                raise MissingExtraError(redact(url), extra) from None
             raise InputError(redact(f"{url} cannot be opened: {error}. Check the URL.")) from None
         return cls(fs, path.rstrip("/"))
+
+    @classmethod
+    def _in_bucket(cls, url: str) -> "Location":
+        protocol, _, path = url.partition("://")
+        if ":" in path.partition("/")[0] and "@" in path:
+            raise InputError(
+                f"{protocol}://{path.rpartition('@')[2]} was given with credentials in its URL. "
+                "Take them out, and set them in the environment."
+            )
+        if not path.partition("/")[0]:
+            raise InputError(f"{url} names no bucket. Write it like {protocol}://bucket/folder.")
+        try:
+            return cls(buckets.file_system(protocol), path.rstrip("/"))
+        except ImportError:
+            raise MissingExtraError(redact(url), buckets.EXTRAS[protocol]) from None
 
     def __truediv__(self, name: str) -> "Location":
         return Location(self.fs, f"{self.path}/{name}")
@@ -142,6 +158,28 @@ class Location:
             with suppress(FileNotFoundError):
                 os.remove(partial)
 
+    def create(self, data: bytes) -> None:
+        """Write the file unless it exists with other content, which raises FileExistsError."""
+        if self.is_local:
+            os.makedirs(self.parent.path, exist_ok=True)
+            with open(self.path, "xb") as file:
+                file.write(data)
+            return
+        try:
+            self.fs.pipe_file(self.path, data, mode="create")
+        except OSError:  # Servers word the refusal in different ways.
+            if not self.exists():
+                raise
+            if self.read() != data:  # A request whose reply was lost is sent again.
+                raise FileExistsError(str(self)) from None
+
+    def each(self, request: Callable[[Any], Any], items: Collection[Any]) -> list[Any]:
+        """`request(item)` for each item, many at once where this place is far away."""
+        if self.is_local or len(items) < 2:
+            return [request(item) for item in items]
+        with ThreadPoolExecutor(buckets.REQUESTS_AT_ONCE) as threads:
+            return list(threads.map(request, items))
+
     def move(self, moves: dict[str, str]) -> None:
         """Move files within this folder. Object storage has no rename, so there it copies."""
         sources = [(self / name).path for name in moves]
@@ -150,15 +188,21 @@ class Location:
             for source, target in zip(sources, targets, strict=True):
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 os.replace(source, target)
-        elif moves:
-            self.fs.copy(sources, targets, on_error="raise")
+        else:
+            self.each(lambda pair: self.fs.cp_file(*pair), list(zip(sources, targets, strict=True)))
             self.remove(list(moves))
 
     def remove(self, names: Iterable[str]) -> None:
         """Delete files within this folder, if they exist."""
-        for name in names:
-            with suppress(FileNotFoundError):
-                self.fs.rm_file((self / name).path)
+        paths = [(self / name).path for name in names]
+        if hasattr(self.fs, "remove_files"):
+            self.fs.remove_files(paths)
+        else:
+            self.each(self._remove_file, paths)
+
+    def _remove_file(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self.fs.rm_file(path)
 
     @contextmanager
     def local(self) -> Iterator[Path]:

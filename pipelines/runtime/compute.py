@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from windthrow.engine.errors import InputError
+from windthrow.pipelines.runtime.pools import ClusterPool, LocalPool
+from windthrow.pipelines.runtime.progress import progress
 from windthrow.storage.location import redact
 
 if TYPE_CHECKING:
@@ -63,67 +64,64 @@ class Compute:
         """
         if not items:
             return
-        waiting = enumerate(items)
-        running: dict[Future[Result], int] = {}
+        waiting, lost = enumerate(items), []
         with (
-            self._executor(processes=processes and len(items) > 1) as executor,
-            _progress(label, len(items)) as advance,
+            self._pool(function, shared, processes=processes and len(items) > 1) as pool,
+            progress(label, len(items)) as advance,
         ):
-            if self.client is not None:
-                import dask
 
-                wrapped = (dask.delayed(value, traverse=False) for value in shared)
-                shared = [self.client.compute(value) for value in wrapped]
-            try:
-                while True:
-                    room = self.threads() * _QUEUE_DEPTH - len(running)
-                    for position, item in islice(waiting, max(room, 0)):
-                        running[executor.submit(function, item, *shared)] = position
-                    if not running:
-                        return
-                    done, _ = wait(running, return_when=FIRST_COMPLETED)
-                    yield {
-                        running.pop(task): task.result() for task in done if not task.exception()
-                    }
-                    for task in done:
-                        task.result()
-                    advance(len(done))
-            finally:
-                for task in running:
-                    task.cancel()
+            def fill() -> None:
+                room = pool.threads() * _QUEUE_DEPTH - len(pool.running)
+                pool.submit(dict(islice(waiting, max(room, 0))))
+
+            fill()
+            while pool.running:
+                results, errors = pool.finished()
+                killers = [n for n, error in errors.items() if self._killed_workers(error)]
+                failures = [error for n, error in errors.items() if n not in killers]
+                lost += killers
+                if not failures:
+                    fill()  # Workers stay busy while the caller deals with these results.
+                if results:
+                    yield results
+                if failures:
+                    raise failures[0]
+                advance(len(results) + len(errors))
+        if lost:
+            names = ", ".join(str(getattr(items[n], "name", n + 1)) for n in sorted(lost)[:5])
+            raise InputError(
+                f"{label}: {len(lost)} tasks ({names}) lost their worker at every attempt, and the "
+                "others finished. Give workers more memory or check those inputs, and run again."
+            )
 
     def threads(self) -> int:
-        """How many tasks can run at once, now."""
+        """How many tasks can run at once, now. A cluster is given time to start a worker."""
         if self.client is None:
             return self.workers
-        return max(sum(self.client.nthreads().values()), 1)
+        from windthrow.pipelines.runtime import workers
+
+        with workers.reachable(self.client):
+            return sum(workers.present(self.client).values())
+
+    def _killed_workers(self, error: BaseException) -> bool:
+        if self.client is None:
+            return False
+        from distributed import KilledWorker
+
+        return isinstance(error, KilledWorker)
 
     @contextmanager
-    def _executor(self, *, processes: bool) -> Iterator[Executor]:
-        if self.client is not None:
-            yield self.client.get_executor(pure=False)
-        elif processes and self.workers > 1:
-            import loky
+    def _pool(
+        self, function: Callable[..., Any], shared: Sequence[Any], *, processes: bool
+    ) -> Iterator[LocalPool | ClusterPool]:
+        if self.client is None:
+            with closing(LocalPool(function, shared, self.workers, processes=processes)) as here:
+                yield here
+            return
+        from windthrow.pipelines.runtime.workers import reachable
 
-            with loky.ProcessPoolExecutor(self.workers, initializer=_die_with_parent) as pool:
-                yield pool
-        else:
-            with ThreadPoolExecutor(self.workers, thread_name_prefix="windthrow") as threads:
-                yield threads
-
-
-def _die_with_parent() -> None:
-    """A killed run must not leave its worker processes behind."""
-    import threading
-
-    import psutil
-
-    def watch(parent: psutil.Process) -> None:
-        while parent.is_running() and os.getppid() == parent.pid:
-            threading.Event().wait(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, args=[psutil.Process(os.getppid())], daemon=True).start()
+        with reachable(self.client), closing(ClusterPool(function, shared, self.client)) as pool:
+            yield pool
 
 
 @contextmanager
@@ -150,18 +148,3 @@ def connect(workers: int | None = None, scheduler: Scheduler = None) -> Iterator
             yield Compute(cores, client)
     else:
         yield Compute(cores, scheduler)
-
-
-@contextmanager
-def _progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(escape(label), total=total)
-        yield lambda steps: progress.advance(task, steps)

@@ -10,6 +10,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -38,11 +39,8 @@ class Lease:
         self._file = self._leases / f"{self.epoch:08d}"
         if self._epochs()[-1:] != earlier[-1:]:
             raise self._busy({})
-        if self._leases.is_local:
-            os.makedirs(self._leases.path, exist_ok=True)
         try:
-            with self._file.fs.open(self._file.path, "xb") as file:
-                file.write(_heartbeat(released=False))
+            self._file.create(_heartbeat(released=False))
         except FileExistsError:
             raise self._busy({}) from None
         _abandoned.add(self._file.path)  # Until acquiring it has succeeded.
@@ -82,7 +80,7 @@ class Lease:
         deadline = time.monotonic() + (EXPIRY_S if holder else HEARTBEAT_S * 2)
         while not holder.get("released"):
             expired = bool(holder) and time.time() - holder["beat"] > EXPIRY_S
-            here = holder.get("host") == _host()
+            here = (holder.get("host"), holder.get("processes")) == (_host(), _process_table())
             gone = here and ((self._leases / name).path in _abandoned or not _is_running(holder))
             if gone or expired or time.monotonic() > deadline:
                 return False
@@ -109,12 +107,21 @@ def _host() -> str:
     return socket.gethostname()
 
 
+def _process_table() -> str:
+    """Containers may share a host name and every pid, yet cannot see each other's processes."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return ""
+
+
 def _heartbeat(*, released: bool) -> bytes:
     if released:
         return b'{"released": true}'
     started = psutil.Process().create_time()
     holder = {"host": _host(), "pid": os.getpid(), "started": started, "beat": time.time()}
-    return json.dumps(holder).encode()
+    return json.dumps(holder | {"processes": _process_table()}).encode()
 
 
 def _is_running(holder: dict[str, Any]) -> bool:

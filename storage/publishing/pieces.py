@@ -10,6 +10,7 @@ import xxhash
 
 from windthrow.engine.errors import DamagedError
 from windthrow.storage.location import Bytes, Location
+from windthrow.storage.publishing import traffic
 
 CONTROL_FOLDER = "_windthrow"
 
@@ -83,14 +84,15 @@ class Folder:
         """Write a file where no reader sees it, and give its entry for `Piece.files`."""
         digest = digest_of(data)
         (self.staging / staged_name(path, digest)).write(data, sync=False)
+        traffic.add(written_bytes=memoryview(data).nbytes)
         return digest, memoryview(data).nbytes
 
     def piece(
         self, name: str, key: str, files: Mapping[str, Bytes], meta: dict[str, Any] | None = None
     ) -> Piece:
         """Stage files as one piece, for a `Publisher` to record."""
-        staged = {path: self.stage(path, data) for path, data in files.items()}
-        return Piece(name, key, staged, meta or {})
+        entries = self.root.each(lambda file: self.stage(*file), files.items())
+        return Piece(name, key, dict(zip(files, entries, strict=True)), meta or {})
 
     def file(self, piece: Piece, path: str) -> "StoredFile":
         return StoredFile(self, path, *piece.files[path])
@@ -121,6 +123,7 @@ class StoredFile:
             except FileNotFoundError:
                 continue
             if digest_of(data) == self.digest:
+                traffic.add(read_bytes=self.size)
                 return data
             cause = "damaged, or was replaced during this read"
         raise DamagedError(

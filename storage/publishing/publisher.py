@@ -8,6 +8,8 @@ or the new one on record with all its bytes, and the next writer completes the m
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from operator import call
 from types import TracebackType
 from typing import Any, Self
 
@@ -147,18 +149,21 @@ class Publisher:
         self, pieces: Collection[Piece], among: Collection[str] | None = None
     ) -> dict[str, str]:
         """Staged name to path, for those of the pieces' files that wait in staging."""
-        moves = {}
+        moves, carried = {}, []
         for piece in pieces:
             old = self._state.pieces.get(piece.name)
             for path, (digest, _) in piece.files.items():
                 name = staged_name(path, digest)
-                if among is not None:
-                    waits = name in among
-                else:  # A piece may carry a file over from the one that it replaces.
-                    carried = old is not None and old.files.get(path, [""])[0] == digest
-                    waits = not carried or (self.folder.staging / name).exists()
-                if waits:
+                if among is None or name in among:
                     moves[name] = path
+                # A piece may carry a file over from the one that it replaces.
+                if among is None and old is not None and old.files.get(path, [""])[0] == digest:
+                    carried.append(self.folder.staging / name)
+        for file, waits in zip(
+            carried, self.folder.root.each(Location.exists, carried), strict=True
+        ):
+            if not waits:
+                del moves[file.path.rpartition("/")[2]]
         return moves
 
     def _move(self, moves: dict[str, str]) -> None:
@@ -177,9 +182,10 @@ class Publisher:
 
     def _refuse_foreign_files(self) -> None:
         root, form = self.folder.root, self.folder.form
-        if root.fs.isfile(root.path):
+        is_file, names = root.each(call, [partial(root.fs.isfile, root.path), root.names])
+        if is_file:
             raise InputError(f"{root} is a file. Give a folder to write the {form.name} to.")
-        taken = sorted(set(root.names()) & set(form.owns))
+        taken = sorted(set(names) & set(form.owns))
         if taken and not (self.folder.control / "records").names():
             raise InputError(
                 f"{root} already holds '{taken[0]}', which `windthrow {form.command}` did not "

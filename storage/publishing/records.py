@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from windthrow.engine.errors import DamagedError, InputError
+from windthrow.storage.location import Location
 from windthrow.storage.publishing.pieces import Folder, Piece
 
 _READ_ATTEMPTS = 5
@@ -47,8 +48,7 @@ def load(folder: Folder) -> State | None:
         epoch = newest.partition("-")[0]
         journal = [name for name in names if name > newest and name.startswith(epoch)]
         try:
-            paths = [(records / name).path for name in (newest, *journal)]
-            texts = records.fs.cat_ranges(paths, None, None, on_error="raise")
+            texts = records.each(Location.read, [records / name for name in (newest, *journal)])
             return _replay(folder, [json.loads(text) for text in texts])
         except FileNotFoundError:
             continue  # A writer compacted the journal meanwhile.
