@@ -5,16 +5,27 @@ from importlib import import_module
 
 from windthrow.engine.errors import WindthrowError
 from windthrow.pipelines.cli.app import app
+from windthrow.pipelines.runtime import progress
 from windthrow.pipelines.runtime.summary import collect
 
 # The modules that add commands, in the order of the help.
-_SUBJECTS = ("study", "weather", "storms", "zonal", "lights", "outages", "areas", "models")
+_SUBJECTS = (
+    "study",
+    "cluster",
+    "weather",
+    "storms",
+    "zonal",
+    "lights",
+    "outages",
+    "areas",
+    "models",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
     for subject in _SUBJECTS:
         import_module(f"{__name__}.{subject}")
-    with collect() as summary:
+    with collect() as summary, progress.logging_to_stderr(progress.log):
         try:
             app(arguments, prog_name="windthrow")
         except (WindthrowError, OSError) as error:

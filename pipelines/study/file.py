@@ -75,6 +75,11 @@ class Study(Section):
         return self
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The keys that were given, as JSON values that `read_study` takes back."""
+        return self.model_dump(mode="json", exclude_unset=True, by_alias=True)
+
+    @property
     def period(self) -> Period:
         return Period.of(self.start, self.end)
 

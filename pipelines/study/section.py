@@ -21,11 +21,15 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class NamedPath(str):
+    """Marks the settings that are paths, which `submit` must tell from other text."""
+
+
 def _from_study_folder(path: str, info: ValidationInfo) -> str:
     path = os.path.expanduser(path)
     if "://" in path or os.path.isabs(path) or not info.context:
-        return path
-    return f"{info.context['folder']}/{path}"
+        return NamedPath(path)
+    return NamedPath(f"{info.context['folder']}/{path}")
 
 
 def as_list(value: Any) -> Any:
