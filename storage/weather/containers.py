@@ -81,7 +81,7 @@ class Copies(ExitStack):
 
     def kind(self, file: SourceFile) -> Kind | None:
         if file.is_seekable:
-            head = file.place.fs.cat_file(file.place.path, 0, _HEAD_BYTES)
+            head = file.place.fs.cat_file(file.place.path, start=0, end=_HEAD_BYTES)
         else:
             with self.path(file).open("rb") as opened:
                 head = opened.read(_HEAD_BYTES)
