@@ -1,6 +1,7 @@
 from .catalogue.labelling import label as label
 from .catalogue.stage import storms as storms
 from .cluster.submission import submit as submit
+from .durations.prediction import predict_duration as predict_duration
 from .durations.stage import duration as duration
 from .modelling.evaluation import evaluate as evaluate
 from .modelling.evaluation import load_evaluation as load_evaluation
