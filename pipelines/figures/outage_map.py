@@ -23,7 +23,7 @@ from windthrow.storage.areas import Areas
 
 _COLOURS = mpl.colormaps["YlOrRd"]
 _MISSING: dict[str, Any] = {"facecolor": "#c9cdd2", "edgecolor": "#5c636b", "hatch": "/////"}
-_TRACK = {"pressure": ("#08306b", "track of a low"), "wind": ("#00838f", "track of a wind object")}
+_TRACK = {"pressure": ("#08306b", "track of a low"), "wind": ("#00838f", "centre of a wind object")}
 _PANEL_INCHES = 4.0
 _MARGIN = 0.18
 _OUTLINED_AREAS = 1500
@@ -69,7 +69,7 @@ def outage_map(
                 _draw_tracks(axes, tracks[tracks["event"] == event], east_of)
             total = f": {np.nansum(shown):,.0f}" if counts and not np.isnan(shown).all() else ""
             axes.set_title(f"{event}\n{heading}{total}", fontsize=10, parse_math=False)
-            axes.set(aspect=1 / squeeze, facecolor="#eef4f8", **limits)
+            axes.set(aspect=1 / squeeze, facecolor="#dde9f2", **limits)
     _annotate(figure, grid, norm, label, [] if tracks is None else list(tracks["kind"].unique()))
     figure.suptitle(title, fontweight="bold", parse_math=False)
     return figure

@@ -23,12 +23,13 @@ def status(study: StudySource) -> pd.DataFrame:
         "storms": settings.finds_storms(()),
         "table": settings.has_table,
         "model": settings.has_model,
+        "evaluation": settings.has_model and settings.model.evaluate,
         "map": settings.has_table and "map" not in settings.skip,
     }
     rows = []
     for place in PLACES:
         row = _describe(place, Location.of(settings.output))
-        if wanted.get(place.stage) or row["state"] != "absent":
+        if wanted.get(place.name, wanted.get(place.stage)) or row["state"] != "absent":
             rows.append({"output": place.name} | row)
     table = pd.DataFrame(rows, columns=["output", "state", "files", "stored_bytes", "holds"])
     return table.astype({"files": "Int64", "stored_bytes": "Int64"})
