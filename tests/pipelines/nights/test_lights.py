@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from tests.granules import cell_areas, clips
+from tests.granules import cell_areas, clips, tile
 from windthrow.engine.errors import InputError
 from windthrow.pipelines import collect, ingest_lights, lights
 from windthrow.pipelines.figures.night_map import LIT_COLOUR, UNOBSERVED_COLOUR
 from windthrow.pipelines.nights.event_features import event_features, event_labels
+from windthrow.storage.location import Location
 
 AREAS = cell_areas(1, 4, (0.05, 0.05), population=1000, customers=400)
 STORM = pd.DataFrame({"event": ["$ice$"], "start": ["2021-02-09"], "end": ["2021-02-10T23:00"]})
@@ -152,3 +153,14 @@ def test_a_cluster_gives_the_same_tables(store, found, scheduler, tmp_path):
     for table in ("values", "estimates", "impacts", "recovery"):
         frames = (pd.read_parquet(folder / table) for folder in (found, tmp_path / "o"))
         pd.testing.assert_frame_equal(*frames)
+
+
+def test_remote_granules_across_the_antimeridian_reach_a_map(tmp_path, bucket):
+    for day, level in enumerate([40, 40, 40, 40, 8, 40], 1):
+        for at in ("h35v10", "h00v10"):
+            file = tile(tmp_path, f"2022-01-0{day}", np.full((10, 10), level), at=at)
+            (Location.of(bucket) / file.name).write(file.read_bytes())
+    ingest_lights(bucket, to=tmp_path / "s", bbox=(178, -18, -178, -16))
+    lights(tmp_path / "s", areas=cell_areas(1, 3, 1, 178.5, -16.5), to=tmp_path / "o")
+    assert pd.read_parquet(tmp_path / "o/impacts")["peak_loss"].tolist() == pytest.approx([0.8] * 3)
+    assert (tmp_path / "o/map.png").stat().st_size > 10_000
