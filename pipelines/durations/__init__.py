@@ -1,0 +1,1 @@
+"""The duration stage: fit, test, experiment and predict."""
