@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from windthrow.engine.errors import InputError
 from windthrow.engine.grid import Grid
 from windthrow.storage import parquet
+from windthrow.storage.cube.metadata import COORDINATE_ATTRS
 from windthrow.storage.location import Source
 from windthrow.storage.publishing import Format, Output, StoredFile
 
@@ -142,7 +143,11 @@ class Catalogue:
         return parquet.read_lazily(self.output, table)
 
     def footprint(self, storm_id: str) -> "xr.DataArray":
-        """The storm's peak gust on the weather's grid; NaN where its wind objects never were."""
+        """The storm's peak gust on the weather's grid; NaN where its wind objects never were.
+
+        It is georeferenced, so `.rio.to_raster("storm.tif")` saves it for a GIS.
+        """
+        import rioxarray  # noqa: F401  Adds the `rio` accessor.
         import xarray as xr
 
         ends = self.storms.loc[self.storms["storm_id"] == storm_id, "end"]
@@ -159,4 +164,9 @@ class Catalogue:
         image = np.full(grid.shape, np.nan, np.float32)
         image[rows, columns] = cells["gust_max"]
         coordinates = {"lat": grid.lats, "lon": grid.lons}
-        return xr.DataArray(image, coordinates, name="gust_max", attrs={"units": "m s-1"})
+        footprint = xr.DataArray(image, coordinates, name="gust_max", attrs={"units": "m s-1"})
+        footprint["lat"].attrs, footprint["lon"].attrs = (
+            COORDINATE_ATTRS["lat"],
+            COORDINATE_ATTRS["lon"],
+        )
+        return footprint.rio.write_crs("EPSG:4326").rio.write_nodata(np.nan)

@@ -51,10 +51,15 @@ class Footprints:
         )
 
 
-@njit(cache=True, nogil=True)
-def gather(frames: Any, runs: Any) -> Any:
+def gather(frames: NDArray[np.float32], runs: Runs) -> NDArray[np.float32]:
     """The values under the runs, one run after another."""
     values = np.empty((runs[:, STOP] - runs[:, START]).sum(), np.float32)
+    _gather(frames, runs, values)
+    return values
+
+
+@njit(cache=True, nogil=True)
+def _gather(frames: Any, runs: Any, values: Any) -> None:
     at = 0
     for run in range(len(runs)):
         source = frames[runs[run, FRAME], runs[run, ROW], runs[run, START] : runs[run, STOP]]
@@ -62,7 +67,6 @@ def gather(frames: Any, runs: Any) -> Any:
         for cell in range(len(source)):
             target[cell] = source[cell]
         at += len(source)
-    return values
 
 
 @njit(cache=True, nogil=True)

@@ -142,7 +142,7 @@ def _nearest(
     heights = xyz[:, 2][candidates]
     nearest = np.full(len(children), NONE)
     for n, child in enumerate(children):
-        x, y, z = xyz[child]
+        x, y, z = xyz[child, 0], xyz[child, 1], xyz[child, 2]
         middle = starts[n] + np.searchsorted(heights[starts[n] : stops[n]], z)
         best = np.inf
         for place, end, step in ((middle, stops[n], 1), (middle - 1, starts[n] - 1, -1)):

@@ -48,7 +48,15 @@ def trace(
     # With a column centred on the antimeridian, its two copies are each cut at their centre.
     limit = 180.0 if east and not west else np.inf
     corner = (grid.lon0 - (west + 1) * grid.dlon, grid.lat0 + grid.dlat)
-    data, offsets, beyond = _pack(rings, points, count, *corner, grid.dlon, grid.dlat, limit)
+    points = points[: rings[-1, 3] if count else 0]
+    parts = np.bincount(rings[rings[:, 1] == 1, 0], minlength=count)
+    beyond = np.zeros(count, np.bool_)
+    _to_degrees(rings, points, np.array([*corner, grid.dlon, grid.dlat, limit]), beyond)
+    data, offsets = (
+        np.empty(points.nbytes + 22 * len(rings), np.uint8),
+        np.zeros(count + 1, np.int64),
+    )
+    _pack(rings, points.ravel().view(np.uint8), parts, data, offsets)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     outlines = pa.Array.from_buffers(pa.large_binary(), count, buffers)
     return _cut_at_antimeridian(outlines, beyond, grid.wraps), truncated
@@ -87,7 +95,9 @@ def _rings(
     """Rows of (owner, is an outer ring, first point, end point). A part's outer ring leads."""
     rings = np.empty((len(traced), 4), np.int64)
     truncated = np.zeros(count, np.bool_)
-    found = used = 0
+    # Typed, since numba would compile `_walk` once more for a literal 0.
+    found: Any = np.int64(0)
+    used: Any = np.int64(0)
     for run in order:
         frame, row, column = traced[run, FRAME], traced[run, ROW] + 1, traced[run, START] + 1
         if mask[frame, row, column] & _VISITED:
@@ -161,55 +171,49 @@ def _walk(
             )
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _put(data: Any, at: int, number: int) -> int:
     for byte in range(4):
         data[at + byte] = (number >> 8 * byte) & 255
     return at + 4
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _put_header(data: Any, at: int, kind: int, members: int) -> int:
-    data[at] = 1  # Little-endian.
-    return _put(data, _put(data, at + 1, kind), members)
+    word = 1 | kind << 8  # The 1 means little-endian.
+    for byte in range(9):
+        data[at + byte] = (word >> 8 * byte if byte < 5 else members >> 8 * (byte - 5)) & 255
+    return at + 9
 
 
 @njit(cache=True, nogil=True)
-def _pack(
-    rings: Any,
-    points: Any,
-    count: int,
-    lon: float,
-    lat: float,
-    dlon: float,
-    dlat: float,
-    limit: float,
-) -> Any:
-    """WKB in degrees, where each object starts in it, and which reach past 180 degrees."""
-    total = rings[-1, 3] if len(rings) else 0
-    data = np.empty(16 * total + 22 * len(rings), np.uint8)
-    offsets, beyond = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
-    parts = np.zeros(count, np.int64)
+def _to_degrees(rings: Any, points: Any, place: Any, beyond: Any) -> None:
+    """In place. Also marks the objects that reach `beyond` 180 degrees."""
+    lon, lat, dlon, dlat, limit = place[0], place[1], place[2], place[3], place[4]
     for ring in range(len(rings)):
-        parts[rings[ring, 0]] += rings[ring, 1]
-    raw, at = points.reshape(-1).view(np.uint8), 0
+        for point in range(rings[ring, 2], rings[ring, 3]):
+            points[point, 0] = max(-limit, min(lon + dlon * points[point, 0], limit))
+            points[point, 1] = max(-90.0, min(lat - dlat * points[point, 1], 90.0))
+            if abs(points[point, 0]) > 180:
+                beyond[rings[ring, 0]] = True
+
+
+@njit(cache=True, nogil=True)
+def _pack(rings: Any, points: Any, parts: Any, data: Any, offsets: Any) -> None:
+    """Fill `data` with WKB from the points' bytes, and `offsets` with where each object ends."""
+    at = 0
     for ring in range(len(rings)):
-        owner, outer, first, end = rings[ring]
+        owner, first, end = rings[ring, 0], rings[ring, 2], rings[ring, 3]
         if parts[owner] > 1 and at == offsets[owner]:
             at = _put_header(data, at, _MULTIPOLYGON, parts[owner])
-        if outer:
+        if rings[ring, 1]:
             members = 1
             while ring + members < len(rings) and not rings[ring + members, 1]:
                 members += 1
             at = _put_header(data, at, _POLYGON, members)
-        for point in range(first, end):
-            points[point, 0] = max(-limit, min(lon + dlon * points[point, 0], limit))
-            points[point, 1] = max(-90.0, min(lat - dlat * points[point, 1], 90.0))
-            beyond[owner] |= abs(points[point, 0]) > 180
         at = _put(data, at, end - first)
-        source, target = raw[16 * first : 16 * end], data[at:]
+        source, target = points[16 * first : 16 * end], data[at:]
         for byte in range(len(source)):
             target[byte] = source[byte]
         at += len(source)
         offsets[owner + 1] = at
-    return data[:at], offsets, beyond

@@ -70,8 +70,14 @@ def label(
     mask[:, 0] = OPEN if north >= 90 - 1e-9 else MISSING
     mask[:, -1] = OPEN if south <= -90 + 1e-9 else MISSING
     mask[:, :, 0] = mask[:, :, -1] = OPEN if grid.wraps else MISSING
-    traced = _find_runs(mask)
-    runs, first_runs = _connect(traced, mask, west, grid.columns)
+    # Room for the most runs that there can be costs only the pages that get used.
+    traced = np.empty((mask.size, 6), np.int32)
+    changes = np.zeros(-(-mask.shape[2] // 8), np.uint64)
+    traced = traced[: _find_runs(mask, changes.view(np.uint8), changes, traced)]
+    lines = traced[:, FRAME] * np.int64(mask.shape[1]) + traced[:, ROW]
+    parents = np.arange(len(traced))
+    _connect(traced, lines, mask, grid.columns, parents)
+    runs, first_runs = _number(traced, parents, west, grid.columns)
     return Labelled(runs, first_runs, observed, mask, traced)
 
 
@@ -102,18 +108,13 @@ def _classify(frames: Any, threshold: Any, sign: Any, west: int, mask: Any) -> A
 
 
 @njit(cache=True, nogil=True)
-def _find_runs(mask: Any) -> Any:
+def _find_runs(mask: Any, changes: Any, words: Any, runs: Any) -> int:
+    """Fill `runs`, and give their number. `changes` and `words` are one row of scratch memory."""
     count, rows, width = mask.shape
-    runs = np.empty((1024, 6), np.int32)
-    changes = np.empty(width + 8, np.uint8)
-    words = changes[: len(changes) // 8 * 8].view(np.uint64)
     found = 0
     for frame in range(count):
         for row in range(1, rows - 1):
-            if found + width > len(runs):
-                runs = np.concatenate((runs, np.empty((found + width, 6), np.int32)))
             before, after = mask[frame, row], mask[frame, row, 1:]
-            changes[width - 1 :] = 0
             for column in range(width - 1):
                 changes[column] = before[column] != after[column]
             start = 0
@@ -128,7 +129,7 @@ def _find_runs(mask: Any) -> Any:
                             runs[found, START], runs[found, STOP] = start, column
                             found += 1
                         start = column
-    return runs[:found]
+    return found
 
 
 @njit(cache=True, nogil=True)
@@ -146,14 +147,12 @@ def _unite(parents: Any, one: int, other: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _connect(traced: Any, mask: Any, west: int, columns: int) -> Any:
-    """Fill in each run's part and owner. Gives the runs in grid columns, and each first run."""
-    parents = np.arange(len(traced))
-    rows, width = mask.shape[1], mask.shape[2] - 2
-    lines = traced[:, FRAME] * rows + traced[:, ROW]
-    above = 0
+def _connect(traced: Any, lines: Any, mask: Any, columns: int, parents: Any) -> None:
+    """Unite the runs of each part, note their part, then unite the parts that meet at the seam."""
+    width, above = mask.shape[2] - 2, 0
     for run in range(len(traced)):
-        frame, row, start, stop = traced[run, :OWNER]
+        frame, row = traced[run, FRAME], traced[run, ROW]
+        start, stop = traced[run, START], traced[run, STOP]
         while lines[above] < lines[run] - 1 or (
             lines[above] == lines[run] - 1 and traced[above, STOP] <= start
         ):
@@ -171,11 +170,11 @@ def _connect(traced: Any, mask: Any, west: int, columns: int) -> Any:
             while traced[twin, STOP] <= ghost + columns:
                 twin += 1
             _unite(parents, run, twin)
-    return _number(traced, parents, west, columns)
 
 
 @njit(cache=True, nogil=True)
 def _number(traced: Any, parents: Any, west: int, columns: int) -> Any:
+    """Fill in each run's owner. Gives the runs in the grid's columns, and each object's first."""
     runs = np.empty((len(traced), 5), np.int32)
     first_runs = np.empty(len(traced), np.int32)
     owners = np.full(len(traced), -1, np.int32)

@@ -41,16 +41,24 @@ def _along(values: NDArray[np.float64], runs: Runs) -> NDArray[np.float64]:
     return sums[row, runs[:, STOP]] - sums[row, runs[:, START]]
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
-def summarise(frames: Any, runs: Any, count: int, areas: Any) -> Any:
+def summarise(
+    frames: NDArray[np.float32], runs: Runs, count: int, areas: NDArray[np.float64]
+) -> NDArray[np.float32]:
     """The STATISTICS of float32 frames, as rows. A single frame serves for all frames."""
-    sums = np.zeros((count, 3))
+    result, sums = np.empty((4, count), np.float32), np.zeros((count, 3))
+    _summarise(frames, frames.view(np.int32), runs, areas, sums, result, result.view(np.int32))
+    return result
+
+
+@njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
+def _summarise(
+    frames: Any, bits: Any, runs: Any, areas: Any, sums: Any, result: Any, ranks: Any
+) -> None:
+    """Floats compare as integer ranks once magnitudes are flipped below zero, which vectorises."""
     # Sums are taken around one of the object's values, which keeps float32 lanes accurate.
-    origins = np.full(count, np.nan, np.float32)
-    result = np.full((4, count), np.nan, np.float32)
-    # Floats compare as integers once their magnitudes are flipped below zero. Those vectorise.
-    ranks, bits = result.view(np.int32), frames.view(np.int32)
-    ranks[0], ranks[1] = _MAGNITUDE, -_MAGNITUDE
+    origins, count = result[2], len(sums)
+    for owner in range(count):
+        ranks[0, owner], ranks[1, owner], origins[owner] = _MAGNITUDE, -_MAGNITUDE, np.nan
     for run in range(len(runs)):
         frame, row, owner = min(runs[run, FRAME], len(frames) - 1), runs[run, ROW], runs[run, OWNER]
         start, stop = np.uint64(runs[run, START]), np.uint64(runs[run, STOP])
@@ -81,7 +89,6 @@ def summarise(frames: Any, runs: Any, count: int, areas: Any) -> Any:
         variance = sums[owner, 2] / sums[owner, 0] - mean * mean
         result[2, owner] = origins[owner] + mean
         result[3, owner] = 0 if variance < 0 else np.sqrt(variance)
-    return result
 
 
 @njit(cache=True, nogil=True)
@@ -119,7 +126,8 @@ def peaks(frames: Any, threshold: Any, sign: int, runs: Any, count: int, areas: 
     cells, severity = np.zeros(count, np.int64), np.zeros(count)
     extremes = np.full(count, -np.inf, np.float32)
     for run in range(len(runs)):
-        frame, row, start, stop, owner = runs[run]
+        frame, row, owner = runs[run, FRAME], runs[run, ROW], runs[run, OWNER]
+        start, stop = runs[run, START], runs[run, STOP]
         values = frames[frame, row, start:stop]
         limits = threshold[min(row, len(threshold) - 1), start:stop]
         extreme, total = extremes[owner], 0.0

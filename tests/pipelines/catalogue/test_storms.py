@@ -89,6 +89,15 @@ def test_a_static_raster_in_another_crs_is_summarised_under_each_object(tmp_path
     np.testing.assert_allclose(found, [[10, 30, 15, 75**0.5], [np.nan] * 4], rtol=0.01)
 
 
+def test_a_footprint_saves_as_a_geotiff(tmp_path):
+    gust = boxes(1, (0, (18, 23), (10, 14), 20))
+    found = storms(write_cube(tmp_path / "w", PLAINS, START, {"gust": gust}), to=tmp_path / "s")
+    found.footprint(found.storms["storm_id"][0]).rio.to_raster(tmp_path / "f.tif")
+    with rasterio.open(tmp_path / "f.tif") as raster:
+        assert (raster.crs, tuple(raster.bounds)) == ("EPSG:4326", PLAINS.bounds)
+        assert raster.read(1, masked=True).count() == 20
+
+
 def test_calm_weather_gives_empty_tables(tmp_path):
     found = storms(write_cube(tmp_path / "w", PLAINS, START, {"gust": boxes(3)}), to=tmp_path / "s")
     assert [len(table) for table in (found.objects, found.tracks, found.links, found.storms)] == [
