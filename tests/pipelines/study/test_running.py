@@ -29,7 +29,7 @@ def states(study):
     return pipelines.plan(study).set_index("stage")["state"].to_dict()
 
 
-@pytest.mark.parametrize("place", ["disk", "bucket"])
+@pytest.mark.parametrize("place", [pytest.param("disk", marks=pytest.mark.slow), "bucket"])
 def test_a_run_redoes_only_what_is_out_of_date(scene, bucket, place):
     scene.settings |= {
         "skip": ["model"],

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from benchmarks.bench_study import taiwan_study
 from windthrow import pipelines
 from windthrow.storage.catalogue import Catalogue
 
@@ -13,7 +12,15 @@ pytestmark = pytest.mark.slow
 
 
 def run(real_data, output, **compute):
-    return pipelines.run(taiwan_study(real_data, output), **compute)
+    folder = real_data / "taiwan"
+    study = {
+        "output": output,
+        "areas": {"file": folder / "villages.geojson"},
+        "weather": {"files": folder / "weather_*.nc"},
+        "events": {"file": folder / "events.csv"},
+        "outages": {"files": folder / "outages.csv"},
+    }
+    return pipelines.run(study, **compute)
 
 
 def scores(results):
