@@ -20,6 +20,7 @@ from .regions.values import zonal as zonal
 from .runtime.summary import collect as collect
 from .simulation.demonstration import demo as demo
 from .stations.stage import station_weather as station_weather
+from .study.history import runs as runs
 from .study.inventory import status as status
 from .study.running import plan as plan
 from .study.running import run as run
