@@ -22,6 +22,8 @@ LIT_COLOUR, UNOBSERVED_COLOUR, HATCH_COLOUR = (250, 236, 170), (205, 208, 214), 
 _PIXELS = 460
 # Frames shown on the curve on each side of the panels' nights.
 _CONTEXT = 10
+# A night further from the event than this many steps is not its before or after.
+_NEAR = 30
 
 
 def draw_piece(job: Job, folder: Folder, scene: Scene, shapes: NDArray[Any]) -> Piece:
@@ -50,7 +52,9 @@ def _choose(curve: pd.DataFrame, tally: Tally, event: str | None) -> dict[str, i
     during = int(frames[np.lexsort((tally.judged[frames], lost[frames]))[-1]])
     same = np.flatnonzero(curve["event"] == curve["event"][during])
     first, last = (same[0], same[-1]) if len(same) else (during, during)
-    seen = curve["areas_clear"].to_numpy()
+    near = (tally.steps >= tally.steps[first] - _NEAR) & (tally.steps <= tally.steps[last] + _NEAR)
+    near &= (curve["event"].isna() | (curve["event"] == curve["event"][during])).to_numpy()
+    seen = curve["areas_clear"].to_numpy() * near
 
     def best(candidates: NDArray[np.int64]) -> int | None:
         if not len(candidates) or not seen[candidates].any():
@@ -59,7 +63,7 @@ def _choose(curve: pd.DataFrame, tally: Tally, event: str | None) -> dict[str, i
 
     later = np.r_[last : min(last + _CONTEXT, len(curve)), last - 1 : during : -1]
     return {
-        "Before": best(np.arange(first - 1, max(first - 1 - 3 * _CONTEXT, -1), -1)),
+        "Before": best(np.arange(first - 1, max(first - 1 - _NEAR, -1), -1)),
         "During": during,
         "After": best(later[later > during]),
     }

@@ -234,6 +234,10 @@ def _assess(
     for code, number in enumerate(piece.meta["reasons"]):
         state = STATES[code] if code < UNOBSERVED else f"unobserved ({REASONS[code]})"
         summary.count(STAGE, f"area-nights {state}", number)
+    if not any(piece.meta["reasons"][:UNOBSERVED]):
+        summary.remark(
+            STAGE, "no area has a verdict: ingest more clear nights from before the storm"
+        )
     summary.count(STAGE, "events found" if events is None else "events", piece.meta["events"])
     job = Job("map", key_of(piece.key, request.map_event), (piece, request.map_event))
     shared = scene, areas.geometry

@@ -10,7 +10,9 @@ from windthrow.engine.errors import InputError
 from windthrow.pipelines import collect, ingest_lights, lights
 from windthrow.pipelines.figures.night_map import LIT_COLOUR, UNOBSERVED_COLOUR
 from windthrow.pipelines.nights.event_features import event_features, event_labels
+from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.location import Location
+from windthrow.storage.publishing import Output
 
 AREAS = cell_areas(1, 4, (0.05, 0.05), population=1000, customers=400)
 STORM = pd.DataFrame({"event": ["$ice$"], "start": ["2021-02-09"], "end": ["2021-02-10T23:00"]})
@@ -164,3 +166,13 @@ def test_remote_granules_across_the_antimeridian_reach_a_map(tmp_path, bucket):
     lights(tmp_path / "s", areas=cell_areas(1, 3, 1, 178.5, -16.5), to=tmp_path / "o")
     assert pd.read_parquet(tmp_path / "o/impacts")["peak_loss"].tolist() == pytest.approx([0.8] * 3)
     assert (tmp_path / "o/map.png").stat().st_size > 10_000
+
+
+def test_the_map_takes_no_night_of_another_event_for_before(store, tmp_path):
+    earlier = STORM.assign(event="earlier", start="2021-02-01", end="2021-02-08T23:00")
+    with collect() as summary:
+        lights(
+            store, areas=AREAS, to=tmp_path, events=pd.concat([earlier, STORM]), map_event="$ice$"
+        )
+    assert Output.open(tmp_path, NIGHTS).pieces["map"].meta["frames"]["Before"] is None
+    assert "no area has a verdict" in str(summary)
