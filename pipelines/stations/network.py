@@ -25,6 +25,7 @@ class Measured:
     units: str
     statistic: str
     interval_s: int
+    step_s: int
     reports: Reports
     placement: Placement
     sites: int
@@ -94,6 +95,7 @@ class Network:
             units=first.units,
             statistic=first.statistic,
             interval_s=0 if first.statistic == "instant" else max(steps),
+            step_s=max(steps),
             reports=replace(reports, site=_renumbered(used)[reports.site]),
             placement=place(
                 self._areas.geometry, lon, lat, self._named[used], max_distance_km=max_distance_km

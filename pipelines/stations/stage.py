@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 STAGE = "stations"
 MAX_VALUES = 100_000_000
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,6 +215,7 @@ def _jobs(
         "units": {name: kind[0] for name, kind in sorted(kinds.items())},
         "statistics": {name: kind[1] for name, kind in kinds.items()},
         "intervals_s": {name: kind[2] for name, kind in kinds.items()},
+        "steps_s": {name: field.step_s for name, field in fields.items()},
         "max_distance_km": request.max_distance_km,
     }
     placements = {name: (field.placement, field.sites) for name, field in fields.items()}
