@@ -146,15 +146,22 @@ def test_the_card_records_features_units_ranges_and_scores(table, tmp_path):
         )
     with pytest.raises(InputError, match="lacks canopy"):
         pipelines.predict(tmp_path / "model", table.drop(columns="canopy"))
-    assert pipelines.plot(tmp_path / "model", to=tmp_path / "plots") == [
-        *("dependence.png", "importance.png", "ratios.png")
-    ]
+
+
+@pytest.mark.slow
+def test_the_figures_of_a_model_and_of_its_evaluation(table, tmp_path):
+    table = table.rename(columns={"canopy": r"$\x$"})
+    drawn = pipelines.plot(pipelines.train(table, model=GLM), to=tmp_path)
+    assert drawn == ["dependence.png", "importance.png", "ratios.png"]
+    pipelines.plot(pipelines.evaluate(table, models=GLM), to=tmp_path)
+    assert sorted(file.name for file in tmp_path.glob("*.png")) == ["calibration.png", "totals.png"]
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        *("default", GLM, "xgboost+forest-gated", "xgboost-direct", "rate", "wind", "zero"),
+        *("default", GLM, "xgboost-direct", "rate", "wind", "zero"),
+        pytest.param("xgboost+forest-gated", marks=pytest.mark.slow),
         pytest.param("cnn+cnn", marks=[needs_torch, pytest.mark.slow]),
         *(pytest.param(f"class {name}", marks=pytest.mark.slow) for name in CLASSIFIERS),
     ],
@@ -284,6 +291,7 @@ def test_tiny_and_one_sided_tables_still_give_predictions(table):
     assert (pipelines.predict(pipelines.train(always), always)["probability"] == 1).all()
 
 
+@pytest.mark.slow
 def test_a_held_out_period_and_blocks(table):
     found = pipelines.evaluate(table, models="logistic-binary", test_start="2020-02")
     assert set(found.predictions["event"]) == {"E2"}
