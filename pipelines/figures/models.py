@@ -78,11 +78,11 @@ def ratios(table: pd.DataFrame) -> Figure:
         panel.set(xscale="log", xlabel="ratio per standard deviation, 95 % interval")
         panel.set_yticks(places, rows["feature"])
         panel.invert_yaxis()
-        _plain_ticks(panel.xaxis)
+        plain_ticks(panel.xaxis)
     return figure
 
 
-def _plain_ticks(axis: Any) -> None:
+def plain_ticks(axis: Any) -> None:
     """Logarithmic axes label their ticks with mathtext, which is switched off."""
     low, high = axis.get_view_interval()
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 3 * low else range(1, 10)
