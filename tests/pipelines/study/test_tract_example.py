@@ -1,8 +1,6 @@
 """The study file of docs/tract-example.md, on simulated files in the publishers' own forms."""
 
 import json
-import re
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -13,8 +11,8 @@ from rasterio import Affine
 
 from tests.outage_records import at, feature, write_snapshot
 from tests.places import write_raster
+from tests.tutorials.pages import DOCS, follow
 
-PAGE = (Path(__file__).parents[3] / "docs" / "tract-example.md").read_text(encoding="utf-8")
 TRACTS = [f"26163{5001 + n}00" for n in range(12)]
 # The hour at which each storm peaks, and its gust in km/h.
 STORMS = {30: 72, 100: 90, 170: 81, 240: 108}
@@ -63,16 +61,10 @@ def write_outages(folder):
 
 
 @pytest.mark.slow
-def test_the_page_takes_downloads_to_the_papers_table(tmp_path, cli, monkeypatch):
+def test_the_page_takes_downloads_to_the_papers_table(tmp_path):
     for write in (write_areas, write_weather, write_outages):
         write(tmp_path)
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL))
-    (tmp_path / "study.toml").write_text(blocks["toml"])
-    monkeypatch.chdir(tmp_path)
-    code, text = cli(*blocks["sh"].split()[1:])
-    assert code == 0, text
-    found = {}
-    exec(blocks["python"], found)
+    found = follow(DOCS / "tract-example.md", tmp_path).names
     table = found["table"]
     expected = {
         "customers_out": 72,
