@@ -25,7 +25,7 @@ VARIABLES = {
 RECIPE_COMMAND = "import sys; from benchmarks.ingest_recipe import recipe; recipe(*sys.argv[1:])"
 
 
-def write_months(folder, grid=EUROPE, months=MONTHS, hours=HOURS):
+def write_months(folder, grid=EUROPE, months=MONTHS, hours=HOURS, names=tuple(VARIABLES)):
     """Deflated float32 in the NetCDF library's own chunks. Each month repeats the first."""
     folder.mkdir()
     first = folder / "00.nc"
@@ -35,7 +35,8 @@ def write_months(folder, grid=EUROPE, months=MONTHS, hours=HOURS):
             file.createDimension(name, len(values))
             file.createVariable(name, values.dtype, name)[:] = values
         file["valid_time"].units = "hours since 2010-01-01"
-        for name, (field, units, factor, offset) in VARIABLES.items():
+        for name in names:
+            field, units, factor, offset = VARIABLES[name]
             options = {"zlib": True, "complevel": 1, "fill_value": np.nan}
             variable = file.createVariable(name, "f4", tuple(axes), **options)
             variable.units = units
