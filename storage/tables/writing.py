@@ -18,18 +18,18 @@ def write_table(frame: pd.DataFrame, target: Source) -> None:
         frame.attrs = {key: value for key, value in frame.attrs.items() if key != "decimal"}
         data = frame.to_parquet(index=False)
     elif name.removesuffix(".gz").endswith((".csv", ".tsv")):
-        safe = pd.DataFrame({n: _inert(cells) for n, (_, cells) in enumerate(frame.items())})
-        data = safe.to_csv(
-            header=list(_inert(pd.Series(frame.columns, dtype="str"))),
-            index=False,
-            sep="\t" if name.removesuffix(".gz").endswith(".tsv") else ",",
-            lineterminator="\n",
-        ).encode()
+        data = encode_csv(frame, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",")
         if name.endswith(".gz"):
             data = gzip.compress(data, compresslevel=6, mtime=0)
     else:
         raise InputError(f"{file} has no known format. End its name in .parquet or .csv.")
     file.write(data)
+
+
+def encode_csv(frame: pd.DataFrame, separator: str = ",") -> bytes:
+    safe = pd.DataFrame({n: _inert(cells) for n, (_, cells) in enumerate(frame.items())})
+    header = list(_inert(pd.Series(frame.columns, dtype="str")))
+    return safe.to_csv(header=header, index=False, sep=separator, lineterminator="\n").encode()
 
 
 def _inert(cells: pd.Series) -> pd.Series:
