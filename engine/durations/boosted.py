@@ -37,7 +37,8 @@ class Trees:
         prior = np.log(frequencies(training[1], classes))
         task: dict[str, Any] = {"objective": "multi:softprob", "num_class": classes}
         if classes == 2:
-            prior, task = np.diff(prior), {"objective": "binary:logistic", "eval_metric": "auc"}
+            prior = np.diff(prior) - np.log(np.exp(_area_odds(training[0])).mean())
+            task = {"objective": "binary:logistic", "eval_metric": "auc"}
         booster = xgb.train(
             _SETTINGS | task,
             _matrix(training[0], prior, training[1]),
@@ -60,4 +61,10 @@ class Trees:
 
 def _matrix(seen: Seen, prior: Array, labels: Array | None = None) -> xgb.DMatrix:
     x = seen.matrix()
-    return xgb.DMatrix(x, labels, base_margin=np.tile(prior, (len(x), 1)), nthread=1)
+    margin = np.tile(prior, (len(x), 1)) + _area_odds(seen)
+    return xgb.DMatrix(x, labels, base_margin=margin, nthread=1)
+
+
+def _area_odds(seen: Seen) -> Array:
+    """Trees that start from each area's usual odds fall back to those when they stop early."""
+    return seen.table["area"][:, :1] if "area" in seen.table else np.zeros((1, 1))

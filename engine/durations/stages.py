@@ -54,7 +54,8 @@ class Stages:
             data = [(cases.seen.only(first), (cases.label != 0).astype(int)) for cases in windows]
             occurrence = _fitted(kind if kind == "xgboost" else "dense", data, 2)
             duration = _fitted(kind, [(c.seen.only(second), c.label) for c in outages], CLASSES)
-        scaling = _calibration(_odds(occurrence.logits(windows[1].seen.only(first))), windows[1])
+        odds = [_odds(occurrence.logits(cases.seen.only(first))) for cases in windows]
+        scaling = _calibration(odds, windows)
         return cls(
             groups=[first, second], occurrence=occurrence, duration=duration, scaling=scaling
         )
@@ -82,18 +83,26 @@ def _odds(logits: Array) -> Array:
     return logits[:, 0] if logits.shape[1] == 1 else logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
 
 
-def _calibration(odds: Array, windows: Cases) -> Array:
-    """Platt scaling, which undoes SMOTE and the sampling of quiet windows. It keeps the ranks."""
-    out, centre = windows.label != 0, odds.mean()
-    weight = windows.weight / windows.weight[out].sum()
+def _calibration(odds: list[Array], windows: list[Cases]) -> Array:
+    """Platt scaling, which undoes SMOTE and the sampling of quiet windows, and keeps the ranks.
+
+    The slope comes from validation, since the fit is too sure of its own rows. The level comes
+    from both periods, since one alone may have been unusually calm.
+    """
+    out, weight = [c.label != 0 for c in windows], [c.weight for c in windows]
+    slope = _line(odds[1], out[1], weight[1], (0.01, 3))[0]
+    return _line(np.concatenate(odds), np.concatenate(out), np.concatenate(weight), (slope, slope))
+
+
+def _line(odds: Array, out: Array, weight: Array, slopes: tuple[float, float]) -> Array:
+    centre, weight = odds.mean(), weight / weight[out].sum()
     design = np.column_stack([odds - centre, np.ones(len(odds))])
 
     def loss(line: Array) -> tuple[float, Array]:
         logit = design @ line
-        return weight @ (np.logaddexp(0, logit) - out * logit), weight * (
-            expit(logit) - out
-        ) @ design
+        gradient = weight * (expit(logit) - out) @ design
+        return weight @ (np.logaddexp(0, logit) - out * logit), gradient
 
-    start, bounds = [1, -np.log(weight.sum())], [(0.01, 3), (None, None)]
-    slope, offset = minimize(loss, start, jac=True, bounds=bounds).x
+    start = [np.clip(1, *slopes), -np.log(weight.sum())]
+    slope, offset = minimize(loss, start, jac=True, bounds=[slopes, (None, None)]).x
     return np.array([slope, offset - slope * centre])

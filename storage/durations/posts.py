@@ -1,7 +1,8 @@
 """The user's table of posts. Their text goes no further than the encoder."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +21,8 @@ from windthrow.storage.tables import (
     describe,
     find_column,
     header_key,
+    read_batches,
     read_header,
-    read_table,
     refuse,
     to_numbers,
 )
@@ -30,6 +31,11 @@ MAX_POSTS, MAX_PLATFORMS = 10_000_000, 4
 READY = "ready embeddings"
 _PLATFORM, _TEXT = ("platform", "source"), ("text", "body", "content", "message")
 _LON, _LAT = ("lon", "longitude", "lng"), ("lat", "latitude")
+_BATCH_BYTES = 2**20
+_UNEVEN = (
+    "a platform's embeddings must be numbers under 65,000, as many for each post. Give a list in "
+    "the column 'embedding', or the columns embedding_0, embedding_1 and so on."
+)
 _NUMBERED = re.compile(r"embedding(\d+)")
 # A platform's name also names its layer and its variant in the ablations.
 _RESERVED = ("weather", "forecast", "lightning", "outages", "lines", "network", "neither")
@@ -68,24 +74,45 @@ def read_posts(source: TableSource, reader: Reader, shapes: NDArray | None) -> d
     by_id = find_column(header, reader.area) or not find_column(header, _LON)
     required = [TIME, _PLATFORM, *([reader.area] if by_id else [_LON, _LAT]), *content]
     text = [column for column in (reader.area, _PLATFORM, _TEXT) if column in required]
-    table = read_table(source, text=text, required=required, only=True)
-    if len(table) > MAX_POSTS:
-        raise InputError(f"{name} has {len(table):,} posts. Give at most {MAX_POSTS:,}.")
-    area = reader.positions(table["area"]) if by_id else _holding(table, shapes, name)
-    filled = table[columns[0] if columns else "text" if "text" in table else "embedding"].notna()
-    reader.dropped["posts outside the areas"] += int((area < 0).sum())
-    reader.dropped["empty posts"] += int(((area >= 0) & ~filled).sum())
-    table, area = table[(area >= 0) & filled], area[(area >= 0) & filled]
-    if table.empty:
+    parts: dict[str, list[Posted]] = defaultdict(list)
+    count = 0
+    for table in read_batches(source, text=text, required=required, batch_bytes=_BATCH_BYTES):
+        if (count := count + len(table)) > MAX_POSTS:
+            raise InputError(f"{name} has over {MAX_POSTS:,} posts. Give a shorter period.")
+        area = reader.positions(table["area"]) if by_id else _holding(table, shapes, name)
+        for platform, posts in _by_platform(table, area, columns, reader, name):
+            parts[platform].append(posts)
+        if len(parts) > MAX_PLATFORMS:
+            raise InputError(f"{name} has over {MAX_PLATFORMS} platforms. Join some, or drop them.")
+    if not parts:
         raise InputError(f"{name} has no post in any area. Check its places against the areas.")
-    time, platforms, found = reader.seconds(table["time"], name), _platforms(table, name), {}
-    for platform in sorted(set(platforms)):
-        rows = np.flatnonzero(platforms == platform)
-        rows = rows[np.lexsort((time[rows], area[rows]))]
-        part, texts = table.iloc[rows], "text" in table
-        vectors = None if texts else _vectors(part, columns, name)
-        found[platform] = Posted(area[rows], time[rows], part["text"] if texts else None, vectors)
-    return found
+    return {platform: _joined(parts.pop(platform), name) for platform in sorted(parts)}
+
+
+def _by_platform(
+    table: pd.DataFrame, area: NDArray[np.intp], columns: list[str], reader: Reader, name: str
+) -> Iterator[tuple[str, Posted]]:
+    content = columns[0] if columns else "text" if "text" in table else "embedding"
+    kept = (area >= 0) & table[content].notna().to_numpy()
+    reader.dropped["posts outside the areas"] += int((area < 0).sum())
+    reader.dropped["empty posts"] += int(((area >= 0) & ~kept).sum())
+    table, area = table[kept], area[kept]
+    time = reader.seconds(table["time"], name)
+    for platform, rows in table.groupby(_platforms(table, name)).indices.items():
+        part = table.iloc[rows]
+        vectors = None if content == "text" else _vectors(part, columns, name)
+        yield platform, Posted(area[rows], time[rows], part.get("text"), vectors)
+
+
+def _joined(parts: list[Posted], name: str) -> Posted:
+    area, time = np.concatenate([p.area for p in parts]), np.concatenate([p.time for p in parts])
+    order = np.lexsort((time, area))
+    if not (vectors := [part.vectors for part in parts if part.vectors is not None]):
+        texts = pd.concat([part.texts for part in parts])
+        return Posted(area[order], time[order], texts.iloc[order], None)
+    if len({part.shape[1] for part in vectors}) > 1:
+        raise InputError(f"{name}: {_UNEVEN}")
+    return Posted(area[order], time[order], None, np.vstack(vectors)[order])
 
 
 def platform_name(name: str) -> str:
@@ -98,8 +125,6 @@ def _platforms(table: pd.DataFrame, name: str) -> NDArray[np.object_]:
     names = cells.map({cell: platform_name(cell) for cell in cells.dropna().unique()})
     unfit = names.isna() | names.isin(_RESERVED)
     refuse(cells, unfit, source=name, problem="is no platform. Write one such as reddit.")
-    if names.nunique() > MAX_PLATFORMS:
-        raise InputError(f"{name} has {names.nunique():,} platforms. Give at most {MAX_PLATFORMS}.")
     return names.to_numpy(object)
 
 
@@ -126,10 +151,7 @@ def _vectors(table: pd.DataFrame, columns: list[str], name: str) -> NDArray[np.f
     except (ValueError, TypeError):
         vectors = np.zeros(0, np.float16)
     if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
-        raise InputError(
-            f"{name}: a platform's embeddings must be numbers under 65,000, as many for each. "
-            "Give a list in the column 'embedding', or columns embedding_0, embedding_1 and so on."
-        )
+        raise InputError(f"{name}: {_UNEVEN}")
     return vectors
 
 
