@@ -6,20 +6,18 @@ from typing import Any
 from windthrow.engine.errors import WindthrowError
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute
+from windthrow.pipelines.runtime.damage import find_damage, forget
 from windthrow.pipelines.weather.inputs import NAMELESS, Input
 from windthrow.pipelines.weather.report import STAGE, report_work, some_of
 from windthrow.pipelines.weather.respacing import respace
 from windthrow.pipelines.weather.runs import Runs
 from windthrow.pipelines.weather.survey import Survey, blocks_by_input
 from windthrow.pipelines.weather.tasks import Outcome, ingest_run
-from windthrow.storage.cube import Cube, CubeWriter
+from windthrow.storage.cube import Cube, CubeWriter, health
 from windthrow.storage.location import Location
-from windthrow.storage.publishing import Output, Piece
-from windthrow.storage.weather import health
+from windthrow.storage.publishing import Piece
 from windthrow.storage.weather.series import Selection
 from windthrow.storage.weather.store import WEATHER, find_store
-
-_CHECKS_IN_A_TASK = 16
 
 
 def update(
@@ -34,7 +32,8 @@ def update(
     """The inputs are checked before the lease is taken, so a refusal leaves no trace."""
     while True:
         stored = find_store(store)
-        survey = Survey(stored, selection, find_damage(stored, compute, verify=verify))
+        damaged = find_damage(stored.output if stored else None, compute, verify=verify)
+        survey = Survey(stored, selection, damaged)
         survey.index(survey.unfinished(inputs), compute)
         survey.agree()
         survey.require_data()
@@ -52,16 +51,6 @@ def update(
                 return _publish(writer, survey, inputs, compute, replacing)
 
 
-def find_damage(stored: Cube | None, compute: Compute, *, verify: bool) -> list[str]:
-    if stored is None:
-        return []
-    known = set(stored.output.meta.get("damaged", ()))
-    files = health.suspects(stored.output, known=known, everything=verify)
-    groups = [files[n : n + _CHECKS_IN_A_TASK] for n in range(0, len(files), _CHECKS_IN_A_TASK)]
-    results = compute.map(health.damaged_among, groups, label="weather: checking")
-    return [path for paths in results for path in paths]
-
-
 def _content(cube: Cube | None) -> Any:
     return cube and (cube.output.settings, cube.output.pieces)
 
@@ -72,7 +61,7 @@ def _publish(
     assert survey.layout is not None
     outcomes: list[Outcome] = []
     if survey.indexed or survey.damaged or not writer.output.state.finished:
-        _forget_damaged_documents(writer.output, survey.damaged)
+        forget(writer.output, [path for path in survey.damaged if not health.is_chunk(path)])
         cube = writer.define(survey.layout, survey.fields, {})
         runs = Runs(survey, cube, compute.threads())
         given = {source.name for source in inputs}
@@ -91,13 +80,6 @@ def _publish(
     if errors := [*survey.unreadable, *(outcome.error for outcome in failed if outcome.error)]:
         raise _joined(errors)
     return Cube(writer.output)
-
-
-def _forget_damaged_documents(output: Output, damaged: list[str]) -> None:
-    """The writer then writes the coordinates or the Zarr documents anew."""
-    for name, piece in list(output.pieces.items()):
-        if not name.isdigit() and not piece.files.keys().isdisjoint(damaged):
-            output.pieces[name] = replace(piece, key="")
 
 
 def _changed_pieces(outcomes: list[Outcome], cube: Cube, given: set[str]) -> list[Piece]:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute
+from windthrow.pipelines.runtime.damage import find_damage
 from windthrow.pipelines.weather.inputs import Input
-from windthrow.pipelines.weather.publishing import find_damage, update
+from windthrow.pipelines.weather.publishing import update
 from windthrow.pipelines.weather.report import STAGE
 from windthrow.storage.cube import Cube, CubeWriter
 from windthrow.storage.location import Location
@@ -26,7 +27,7 @@ def ingest_from_cds(
     store: Location, selection: Selection, compute: Compute, *, replacing: bool, verify: bool
 ) -> Cube:
     stored = find_store(store)
-    damaged = find_damage(stored, compute, verify=verify)
+    damaged = find_damage(stored.output if stored else None, compute, verify=verify)
     needs = cds.Needs(stored, selection, damaged, everything=replacing)
     if stored and not needs.grid.matches(stored.layout.grid):
         raise InputError(

@@ -13,7 +13,7 @@ import numpy as np
 from windthrow.engine.times import Period
 from windthrow.pipelines.weather.survey import Survey
 from windthrow.storage.cube import Block, Cube
-from windthrow.storage.weather.health import lost_blocks
+from windthrow.storage.cube.health import lost_blocks
 from windthrow.storage.weather.series import Series
 
 # Neighbouring runs both decode the source chunk between them, so a run spans several.

@@ -16,7 +16,7 @@ from windthrow.pipelines.runtime.compute import Compute
 from windthrow.pipelines.weather import agreement
 from windthrow.pipelines.weather.inputs import Input, short_key
 from windthrow.storage.cube import Cube, Field, Layout
-from windthrow.storage.weather.health import lost_blocks
+from windthrow.storage.cube.health import lost_blocks
 from windthrow.storage.weather.series import Index, Selection, Series, UnreadableError
 from windthrow.storage.weather.sources import index_source
 from windthrow.storage.weather.store import status_along

@@ -14,10 +14,10 @@ from windthrow.engine.errors import InputError, MissingExtraError
 from windthrow.engine.weather.fields import FIELDS, plain_name
 from windthrow.engine.weather.placement import place
 from windthrow.storage.cube import FINAL, PRELIMINARY, Cube
+from windthrow.storage.cube.health import lost_blocks
 from windthrow.storage.location import Location, redact
 from windthrow.storage.publishing import key_of
 from windthrow.storage.weather import era5
-from windthrow.storage.weather.health import lost_blocks
 from windthrow.storage.weather.series import Selection
 from windthrow.storage.weather.store import status_along
 

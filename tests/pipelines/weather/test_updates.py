@@ -22,7 +22,7 @@ from tests.weather_files import (
 )
 from windthrow.engine.errors import DamagedError, InputError
 from windthrow.pipelines import collect, ingest_weather
-from windthrow.storage.weather import health
+from windthrow.storage.cube import health
 
 # Three whole blocks of 120 hours.
 TIMES = hours("2020-01-01", 360)
