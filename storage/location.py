@@ -80,6 +80,10 @@ class Location:
         return isinstance(self.fs, LocalFileSystem)
 
     @property
+    def protocol(self) -> str:
+        return self.fs.unstrip_protocol(self.path).partition("://")[0]
+
+    @property
     def name(self) -> str:
         return str(self).rpartition("/")[2]
 

@@ -44,6 +44,9 @@ def plan(
 @app.command()
 def status(study: StudyFile) -> None:
     """Show what a study's output folder holds."""
+    from windthrow.pipelines.study.history import last_run
     from windthrow.pipelines.study.text import as_text
 
     print(as_text(pipelines.status(study)))
+    if line := last_run(study):
+        print(line)

@@ -8,24 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from windthrow.engine.errors import InputError
 from windthrow.engine.models.columns import Columns
 from windthrow.engine.models.rows import Profile, Rows, sample
 from windthrow.engine.models.training import Boosting, Training
 from windthrow.pipelines.modelling.loading import load_part, require_outages
-from windthrow.pipelines.runtime.compute import CONNECT_TIMEOUT_S
+from windthrow.pipelines.runtime.workers import require_access, stable
 from windthrow.storage.training_table.parts import Part, Reader
 
 if TYPE_CHECKING:
     import xgboost
     from distributed import Client, Future
 
-_WORKER_WAIT_S = 20 * CONNECT_TIMEOUT_S
-
 
 def on_cluster(client: "Client", parts: list[Part], reader: Reader, columns: Columns) -> Training:
     """Deal the parts out to the workers. Only summaries and a bounded sample come back."""
-    workers = _workers(client)
+    workers = stable(client)
+    require_access(client, parts)
     shares = 1 if len(parts) % len(workers) == 0 else math.ceil(2 * len(workers) / len(parts))
     work = [(part, share) for part in parts for share in range(shares)]
     loaded = [
@@ -52,14 +50,6 @@ def on_cluster(client: "Client", parts: list[Part], reader: Reader, columns: Col
     )
 
 
-def _workers(client: "Client") -> list[str]:
-    try:
-        client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
-    except TimeoutError:
-        raise InputError("The Dask cluster has no worker. Start some, and run again.") from None
-    return sorted(client.nthreads())
-
-
 def _sample(loaded: tuple[Any, ...], whole: Profile, seed: int) -> Rows:
     return sample(loaded[0], whole, seed)
 
@@ -72,6 +62,13 @@ def boost_on_cluster(
     client: "Client", parts: list[tuple["Future", Profile]], job: Boosting
 ) -> "xgboost.Booster":
     """Fit one booster through xgboost.dask, on the workers that hold rows for it."""
+    from windthrow.pipelines.modelling.checkpoints import boost
+
+    with client.as_current():
+        return boost(client, job, partial(_matrix, client, parts, job))
+
+
+def _matrix(client: "Client", parts: list[tuple["Future", Profile]], job: Boosting) -> Any:
     import dask.array as da
     import xgboost.dask
 
@@ -86,12 +83,6 @@ def boost_on_cluster(
                 [da.from_delayed(*pair, np.float32) for pair in zip(arrays, shapes, strict=True)]
             )
     x, target, *weight = (da.concatenate(column) for column in zip(*chunks, strict=True))
-    with client.as_current():
-        matrix = xgboost.dask.DaskQuantileDMatrix(
-            client,
-            x,
-            target,
-            weight=weight[0] if weight else None,
-            max_bin=job.parameters["max_bin"],
-        )
-        return xgboost.dask.train(client, job.parameters, matrix, job.rounds)["booster"]
+    return xgboost.dask.DaskQuantileDMatrix(
+        client, x, target, weight=weight[0] if weight else None, max_bin=job.parameters["max_bin"]
+    )

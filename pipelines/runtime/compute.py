@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Scheduler: TypeAlias = "str | Client | None"
+Pool: TypeAlias = LocalPool | ClusterPool
 Result = TypeVar("Result")
 CONNECT_TIMEOUT_S = 15
 # Tasks in flight for each thread: enough to hide latency, while the graph stays small.
@@ -64,29 +65,14 @@ class Compute:
         """
         if not items:
             return
-        waiting, lost = enumerate(items), []
         with (
-            self._pool(function, shared, processes=processes and len(items) > 1) as pool,
+            self._pool(function, shared, label, processes and len(items) > 1) as pool,
             progress(label, len(items)) as advance,
         ):
-
-            def fill() -> None:
-                room = pool.threads() * _QUEUE_DEPTH - len(pool.running)
-                pool.submit(dict(islice(waiting, max(room, 0))))
-
-            fill()
-            while pool.running:
-                results, errors = pool.finished()
-                killers = [n for n, error in errors.items() if self._killed_workers(error)]
-                failures = [error for n, error in errors.items() if n not in killers]
-                lost += killers
-                if not failures:
-                    fill()  # Workers stay busy while the caller deals with these results.
-                if results:
-                    yield results
-                if failures:
-                    raise failures[0]
-                advance(len(results) + len(errors))
+            suspects = yield from self._drive(pool, enumerate(items), advance)
+            lost = []
+            for position in suspects:  # Dask blames every task that a lost worker held.
+                lost += yield from self._drive(pool, iter([(position, items[position])]), advance)
         if lost:
             names = ", ".join(str(getattr(items[n], "name", n + 1)) for n in sorted(lost)[:5])
             raise InputError(
@@ -103,6 +89,30 @@ class Compute:
         with workers.reachable(self.client):
             return sum(workers.present(self.client).values())
 
+    def _drive(
+        self, pool: Pool, waiting: Iterator[tuple[int, Any]], advance: Callable[[int], None]
+    ) -> Generator[dict[int, Any], None, list[int]]:
+        """Yield results, and return the positions of the tasks that Dask gave up on."""
+
+        def fill() -> None:
+            room = pool.threads() * _QUEUE_DEPTH - len(pool.running)
+            pool.submit(dict(islice(waiting, max(room, 0))))
+
+        lost = []
+        fill()
+        while pool.running:
+            results, errors = pool.finished()
+            lost += (killers := [n for n, error in errors.items() if self._killed_workers(error)])
+            failures = [error for n, error in errors.items() if n not in killers]
+            if not failures:
+                fill()  # Workers stay busy while the caller deals with these results.
+            if results:
+                yield results
+            if failures:
+                raise failures[0]
+            advance(len(results))
+        return lost
+
     def _killed_workers(self, error: BaseException) -> bool:
         if self.client is None:
             return False
@@ -112,15 +122,18 @@ class Compute:
 
     @contextmanager
     def _pool(
-        self, function: Callable[..., Any], shared: Sequence[Any], *, processes: bool
-    ) -> Iterator[LocalPool | ClusterPool]:
+        self, function: Callable[..., Any], shared: Sequence[Any], label: str, processes: bool
+    ) -> Iterator[Pool]:
         if self.client is None:
             with closing(LocalPool(function, shared, self.workers, processes=processes)) as here:
                 yield here
             return
         from windthrow.pipelines.runtime.workers import reachable
 
-        with reachable(self.client), closing(ClusterPool(function, shared, self.client)) as pool:
+        with (
+            reachable(self.client),
+            closing(ClusterPool(function, shared, self.client, label)) as pool,
+        ):
             yield pool
 
 

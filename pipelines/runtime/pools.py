@@ -2,10 +2,11 @@
 
 import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -59,8 +60,11 @@ class LocalPool:
 class ClusterPool:
     """Dask runs a lost worker's tasks again. Tasks and results travel in batches."""
 
-    def __init__(self, function: Callable[..., Any], shared: Sequence[Any], client: "Client"):
+    def __init__(
+        self, function: Callable[..., Any], shared: Sequence[Any], client: "Client", label: str
+    ) -> None:
         self._function, self._shared, self._client = function, shared, client
+        self._name = re.sub(r"\W+", "_", label)
         self._sent: Any = None
         self._threads, self._looked = 0, float("-inf")
         self.running: dict[Any, int] = {}
@@ -86,16 +90,13 @@ class ClusterPool:
             # As a task and not as scattered data, it can be made again when its worker is lost.
             whole = dask.delayed(partial(_with_shared, self._function, self._shared))
             self._sent = self._client.compute(whole)
-        name = getattr(self._function, "__name__", "task").strip("_")
         calls = [self._sent] * len(items)
-        tasks = self._client.map(_metered, list(items.values()), calls, pure=False, key=name)
+        tasks = self._client.map(_metered, list(items.values()), calls, pure=False, key=self._name)
         for position, task in zip(items, tasks, strict=True):
             self.running[task] = position
             task.add_done_callback(self._done.put)
 
     def finished(self) -> Finished:
-        from concurrent.futures import CancelledError
-
         done = {self.running.pop(task): task for task in _drain(self._done)}
         if any(task.cancelled() for task in done.values()):
             raise CancelledError

@@ -121,4 +121,4 @@ def describe(record: dict[str, Any]) -> str:
         return f"{start} was at {stage.get('progress', stage['stage'])} as of {record['updated']}."
     if record["state"] == "failed":
         return f"{start} failed in {stage['stage']} at {record['updated']}: {record['error']}"
-    return f"{start} finished at {record['updated']}."
+    return f"{start} completed at {record['updated']}."

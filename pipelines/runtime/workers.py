@@ -121,8 +121,6 @@ class _PlaceFinder(cloudpickle.Pickler):
         return None
 
     def persistent_id(self, value: Any) -> int | None:
-        if isinstance(value, Location):
-            protocol = value.fs.unstrip_protocol(value.path).partition("://")[0]
-            if protocol in _PRIVATE_PROTOCOLS:
-                self.places[value.path] = value
+        if isinstance(value, Location) and value.protocol in _PRIVATE_PROTOCOLS:
+            self.places[value.path] = value
         return 0 if isinstance(value, self._opaque) else None

@@ -9,7 +9,7 @@ from windthrow.pipelines.study.running import run
 from windthrow.storage.location import Location, Source
 
 _HEADER = "# Written by `windthrow demo`. Its inputs are SIMULATED, so its scores show no skill."
-_STUDY = f"""{_HEADER}
+STUDY = f"""{_HEADER}
 # Copy this file, point it at your own data, delete the sections that you have no data for, and
 # run `windthrow run study.toml`. Relative paths start at this file.
 title = "SIMULATED storms on an imaginary island"
@@ -47,7 +47,7 @@ def demo(
     folder = Location.of(to)
     study = folder / "study.toml"
     if not folder.names():
-        study.write(_STUDY.encode())
+        study.write(STUDY.encode())
     elif not (study.exists() and study.read().startswith(_HEADER.encode())):
         raise InputError(f"{folder} holds files of its own. Give the demo a new or empty folder.")
     inputs = folder / "inputs"

@@ -10,6 +10,7 @@ import pandas as pd
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
 from windthrow.pipelines.runtime.jobs import StagePlan
+from windthrow.pipelines.runtime.record import recording
 from windthrow.pipelines.study.capacity import refuse_what_cannot_fit
 from windthrow.pipelines.study.file import Study, StudySource, read_study
 from windthrow.pipelines.study.outputs import was_interrupted
@@ -31,10 +32,13 @@ def run(study: StudySource, *, workers: int | None = None, scheduler: Scheduler 
     with _opened(settings, workers, scheduler) as (context, compute):
         # In a context of its own, what planning reads stays out of the run's summary.
         contextvars.Context().run(_plan, settings, context, compute, inputs_only=True)
-        for stage in Stages(settings, context, planning=False):
-            if stage.name in _SIZED_BY_EARLIER_STAGES:
-                refuse_what_cannot_fit(stage.plan(), context.output, compute)
-            stage.run()
+        on_cluster = compute.client is not None
+        with recording(context.output, settings.settings, on_cluster=on_cluster) as record:
+            for stage in Stages(settings, context, planning=False):
+                with record.stage(stage.name):
+                    if stage.name in _SIZED_BY_EARLIER_STAGES:
+                        refuse_what_cannot_fit(stage.plan(), context.output, compute)
+                    stage.run()
     return Results(context.output)
 
 
