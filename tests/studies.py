@@ -70,7 +70,7 @@ class Scene:
         totals().to_csv(folder / "outages.csv", index=False)
         self.settings = {
             "output": "out",
-            "skip": ["storms", "model", "map"],
+            "skip": ["storms", "model", "map", "report"],
             "areas": {"file": "areas.geojson"},
             "weather": {"files": "*.nc"},
             "events": {"file": "events.csv"},

@@ -20,6 +20,7 @@ _SUBJECTS = (
     "areas",
     "models",
     "durations",
+    "reports",
 )
 
 

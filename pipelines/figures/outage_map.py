@@ -19,6 +19,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import StrMethodFormatter
 from numpy.typing import NDArray
 
+from windthrow.pipelines.figures.shapes import strokes, unwrapped
 from windthrow.storage.areas import Areas
 
 _COLOURS = mpl.colormaps["YlOrRd"]
@@ -45,7 +46,7 @@ def outage_map(
     log scale. `tracks` has `event`, `track_id`, `kind`, `lon` and `lat`, in order of time.
     """
     events = list(dict.fromkeys(values["event"]))
-    shapes, east_of = _unwrapped(areas.geometry)
+    shapes, east_of = unwrapped(areas.geometry)
     paths, lines = _paths(shapes), shapely.get_dimensions(shapes) == 1
     west, south, east, north = shapely.total_bounds(shapes)
     squeeze = max(np.cos(np.radians((south + north) / 2)), 0.1)
@@ -75,24 +76,12 @@ def outage_map(
     return figure
 
 
-def _unwrapped(shapes: NDArray[Any]) -> tuple[NDArray[Any], float]:
-    """The shapes in one piece where they straddle 180, and the longitude at which maps start."""
-    lon = shapely.get_coordinates(shapes)[:, 0]
-    if np.ptp(lon % 360) < np.ptp(lon) - 1:
-        return shapely.transform(shapes, lambda xy: np.c_[xy[:, 0] % 360, xy[:, 1]]), 0.0
-    return shapes, -180.0
-
-
 def _paths(shapes: NDArray[Any]) -> NDArray[Any]:
-    """One path for each shape. Holes run the other way round, so that they stay empty."""
-    parts, owner = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
-    flat = shapely.get_dimensions(parts) == 2
-    rings, part = shapely.get_rings(parts[flat], return_index=True)
-    strokes, owner = np.r_[rings, parts[~flat]], np.r_[owner[flat][part], owner[~flat]]
-    order = np.argsort(owner, kind="stable")
-    points, stroke = shapely.get_coordinates(strokes[order], return_index=True)
+    """One path for each shape."""
+    lines, owner, _ = strokes(shapes)
+    points, stroke = shapely.get_coordinates(lines, return_index=True)
     codes = np.where(np.diff(stroke, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
-    cuts = np.searchsorted(owner[order][stroke], np.arange(1, len(shapes)))
+    cuts = np.searchsorted(owner[stroke], np.arange(1, len(shapes)))
     pieces = map(Path, np.split(points, cuts), np.split(codes, cuts))
     return np.fromiter(pieces, object, len(shapes))
 

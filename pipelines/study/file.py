@@ -29,14 +29,14 @@ Time = Annotated[str, BeforeValidator(str)]
 
 
 class Study(Section):
-    """Every section is optional. Storms, table, model and map follow from the inputs."""
+    """Every section is optional. Storms, table, model, map and report follow from the inputs."""
 
     output: StudyPath
     title: str = ""
     start: Time | None = None
     end: Time | None = None
     skip: Annotated[
-        tuple[Literal["storms", "table", "model", "map"], ...], BeforeValidator(as_list)
+        tuple[Literal["storms", "table", "model", "map", "report"], ...], BeforeValidator(as_list)
     ] = ()
     areas: AreasSection | None = None
     weather: WeatherSection | None = None

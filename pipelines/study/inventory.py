@@ -25,6 +25,7 @@ def status(study: StudySource) -> pd.DataFrame:
         "model": settings.has_model,
         "evaluation": settings.has_model and settings.model.evaluate,
         "map": settings.has_table and "map" not in settings.skip,
+        "report": "report" not in settings.skip,
     }
     rows = []
     for place in PLACES:
@@ -43,14 +44,14 @@ def _describe(place: Place, folder: Location) -> dict[str, Any]:
     if output is None:
         return {"state": "absent"}
     state = "finished" if output.state.finished else "unfinished"
-    state, holds = "being replaced" if output.state.aside else state, _contents(output)
+    state, holds = "being replaced" if output.state.aside else state, holdings(output)
     if output.state.finished and not all(map(output.is_present, output.pieces.values())):
         state, holds = "damaged", "files that are absent or cut short; `run` repairs them"
     sizes = [size for piece in output.pieces.values() for _, size in piece.files.values()]
     return {"state": state, "files": len(sizes), "stored_bytes": sum(sizes), "holds": holds}
 
 
-def _contents(output: Output) -> str:
+def holdings(output: Output) -> str:
     if "layout" in output.settings and (span := (cube := Cube(output)).span()):
         first, last = (str(time)[:16] for time in span)
         return f"{', '.join(cube.fields)}; {first} to {last}"

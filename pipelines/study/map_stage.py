@@ -6,9 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import shapely
 
-from windthrow.engine.times import Period
 from windthrow.pipelines.features.assembly import Assembly
 from windthrow.pipelines.features.objects import StormObjects
 from windthrow.pipelines.runtime import summary
@@ -23,8 +21,6 @@ from windthrow.storage.training_table import TABLE
 
 _ALGORITHM = 1
 _EVENTS, _DOTS_AN_INCH = 3, 130
-# A track is drawn if its objects add up to this share of the largest track's area.
-_LESSER_TRACK = 0.5
 _LABELS = {"outages": "Outages", "customer_hours": "Customer-hours out"}
 
 
@@ -113,15 +109,6 @@ class MapStage:
         """The main tracks near the areas in each window: of lows, if there are any."""
         if (catalogue := self.assembly.storms) is None or "start" not in windows:
             return None
-        west, south, east, north = shapely.total_bounds(self.context.require_areas("map").geometry)
-        reach = max(east - west, north - south) / 2
-        found = []
-        for event, *ends in windows[["event", "start", "end"]].itertuples(index=False):
-            points = StormObjects(catalogue).tracks(Period.of(*ends))
-            near = points["lon"].between(west - reach, east + reach)
-            near &= points["lat"].between(south - reach, north + reach)
-            lows = near & (points["kind"] == "pressure")
-            swept = points[lows if lows.any() else near].groupby("track_id")["area_km2"].sum()
-            main = swept.index[swept >= _LESSER_TRACK * swept.max()]
-            found.append(points[points["track_id"].isin(main)].assign(event=event))
-        return pd.concat(found)
+        return StormObjects(catalogue).main_tracks(
+            windows, self.context.require_areas("map").geometry
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from windthrow.storage.area_values import ZONAL
 from windthrow.storage.attributes.store import ATTRIBUTES
 from windthrow.storage.catalogue import CATALOGUE
+from windthrow.storage.forecasts import RISK
 from windthrow.storage.lights.store import LIGHTS, NIGHTS
 from windthrow.storage.location import Location
 from windthrow.storage.models import EVALUATION, MODEL
@@ -16,6 +17,7 @@ from windthrow.storage.weather.store import WEATHER
 from windthrow.storage.wind import WIND
 
 MAP = Format(name="map", version=1, owns=("map.png",), command="run")
+REPORT = Format(name="report", version=1, owns=("report.html",), command="report")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Place:
     form: Format
 
     def find(self, folder: Location) -> Output | None:
-        return Output.find(folder if self.form is MAP else folder / self.name, self.form)
+        is_file = self.form.owns == (self.name,)
+        return Output.find(folder if is_file else folder / self.name, self.form)
 
 
 PLACES = (
@@ -42,6 +45,8 @@ PLACES = (
     Place("model", "model", MODEL),
     Place("model", "evaluation", EVALUATION),
     Place("map", "map.png", MAP),
+    Place("risk", "risk", RISK),
+    Place("report", "report.html", REPORT),
 )
 
 

@@ -8,10 +8,13 @@ from typing import Any
 from windthrow.pipelines.features.assembly import Assembly
 from windthrow.pipelines.features.series import stored_weather
 from windthrow.pipelines.regions.weights import require_overlap
+from windthrow.pipelines.reporting.contents import Contents
+from windthrow.pipelines.reporting.reports import Request
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.jobs import StagePlan
 from windthrow.pipelines.study.file import Study
 from windthrow.pipelines.study.map_stage import MapStage
+from windthrow.pipelines.study.outputs import PLACES
 from windthrow.pipelines.study.section import Context
 from windthrow.storage.catalogue import CATALOGUE
 from windthrow.storage.publishing import Output
@@ -75,6 +78,17 @@ class Stages:
             )
         if study.has_table:
             yield from self._modelling()
+        if "report" not in study.skip:
+            yield self._report()
+
+    def _report(self) -> Stage:
+        def request() -> Request:
+            return Request.of(Contents(self._study, self._context))
+
+        folder, shown = self._context.output, tuple(p.stage for p in PLACES if p.stage != "map")
+        return Stage(
+            "report", shown, lambda: request().publish(folder), lambda: request().plan(folder)
+        )
 
     def _section(
         self, name: str, section: Any, after: tuple[str, ...] = (), outline: Outline | None = None

@@ -32,7 +32,7 @@ def states(study):
 @pytest.mark.parametrize("place", [pytest.param("disk", marks=pytest.mark.slow), "bucket"])
 def test_a_run_redoes_only_what_is_out_of_date(scene, bucket, place):
     scene.settings |= {
-        "skip": ["model"],
+        "skip": ["model", "report"],
         "zonal": {},
         "output": "out" if place == "disk" else bucket,
     }
@@ -58,7 +58,7 @@ def test_a_run_redoes_only_what_is_out_of_date(scene, bucket, place):
 
 
 def test_plan_and_status_write_nothing_and_follow_the_run(scene, cli):
-    study = scene.file(skip=["model", "map"])
+    study = scene.file(skip=["model", "map", "report"])
     plan = pipelines.plan(study).set_index("stage")
     assert plan["state"].tolist() == ["to do", "to do", "after weather", "after storms"]
     assert plan.loc["storms", "tasks"] == plan.loc["weather", "tasks"] > 0
@@ -110,7 +110,7 @@ def test_a_study_needs_only_the_inputs_that_it_has(scene):
     assert written(settings).keys() == {"weather", "storms"}
     for name, spec in STORMS.items():
         scene.write_weather(name, storm(*spec).drop_vars("gust"))
-    rows = pipelines.run(scene.file(output="dry", skip=["model", "map"])).table
+    rows = pipelines.run(scene.file(output="dry", skip=["model", "map", "report"])).table
     assert "precip_sum" in rows
     assert not (scene.folder / "dry" / "storms").exists()
 

@@ -37,7 +37,7 @@ def snapshots(scene, hours_out):
 
 
 def test_features_have_their_known_values_and_roles(scene):
-    rows = table(scene, skip=["model", "map"])
+    rows = table(scene, skip=["model", "map", "report"])
     expected = {
         "customers_out": 31,
         "customers": 1100,
@@ -69,7 +69,7 @@ def test_only_covered_areas_get_the_storms_features(scene):
         fields = storm(*spec)
         low = (1030 - 2 * fields["gust"]).assign_attrs(units="hPa")
         scene.write_weather(name, fields.assign(pressure=low))
-    rows = table(scene, skip=["model", "map"], storms={"gust": [19, 20], "pressure": 991})
+    rows = table(scene, skip=["model", "map", "report"], storms={"gust": [19, 20], "pressure": 991})
     ada = rows.loc["Ada"].iloc[:6]
     assert ada["storm_hours"].tolist() == [0, 0, 0, 6, 6, 6]
     assert ada["storm_gust_max"].tolist() == [0, 0, 0, 21, 21, 21]
@@ -99,7 +99,7 @@ def test_missing_hours_are_neither_calm_nor_dry(scene):
 
 def test_a_field_that_an_event_lacks_is_missing(scene):
     scene.write_weather("Bo", storm(*STORMS["Bo"]).drop_vars("gust"))
-    bo = table(scene, skip=["model", "map"]).loc["Bo"]
+    bo = table(scene, skip=["model", "map", "report"]).loc["Bo"]
     assert bo.filter(regex="^(gust|storm)_").isna().all(axis=None)
     assert (bo["precip_sum"] == 12).all()
 

@@ -1,0 +1,1 @@
+"""Reports, briefings and exports of what the other stages have stored."""
