@@ -61,7 +61,7 @@ def arrow_table(frame: pd.DataFrame) -> pa.Table:
     return table.replace_schema_metadata(table.schema.metadata | {b"geo": json.dumps(geo)})
 
 
-class _Folder:
+class TableFolder:
     """The files of a folder, held in memory."""
 
     form: Format
@@ -86,7 +86,7 @@ class _Folder:
         return parquet.to_frame(pq.ParquetFile(content).read(use_threads=False))
 
 
-class Evaluation(_Folder):
+class Evaluation(TableFolder):
     """What `evaluate` found. `table(name)` gives any of `tables`."""
 
     form = EVALUATION
@@ -100,7 +100,7 @@ class Evaluation(_Folder):
         return self.table("predictions")
 
 
-class Model(_Folder):
+class Model(TableFolder):
     """A trained model. `card` is its model.json, and `table(name)` gives any of `tables`."""
 
     form = MODEL

@@ -102,6 +102,15 @@ def select(
     return Selection(units, weather)
 
 
+def field_of(name: str) -> str | None:
+    """The weather field that a feature of this name would come from."""
+    for spec in OBJECTS.values():
+        if name in spec.units:
+            return spec.observed.field
+    parsed = _parse(name)
+    return parsed[0].field if parsed else None
+
+
 def _parse(name: str) -> tuple[Measure, str | None] | None:
     near = re.fullmatch(r"(.+)_near_(mean|max)", name)
     measure = Measure.named(near[1] if near else name)

@@ -142,6 +142,16 @@ class Weather:
         self.sources = {name: source for source in reversed(sources) for name in source.units}
         self.units = {name: source.units[name] for name, source in sorted(self.sources.items())}
 
+    @property
+    def description(self) -> dict[str, Any]:
+        """The step, grid and kind of gust, which a model keeps so that forecasts can match them."""
+        grids = [source for source in self.sources.values() if isinstance(source, GridSeries)]
+        if not grids:
+            return {}
+        cube = grids[0].cube
+        gust = cube.fields["gust"].attrs.get("statistic") if "gust" in cube.fields else None
+        return {"step_s": cube.layout.axis.step, "grid": vars(cube.layout.grid), "gust": gust}
+
     def hours(self, field: str, span: Period) -> float:
         return self.sources[field].hours(field, span)
 

@@ -1,7 +1,7 @@
 """The area x event table, with one part for each month in which events start."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -44,25 +44,14 @@ class Table:
     section: TableSection
     weather: Weather
     storms: StormObjects | None = None
+    object_settings: dict[str, Any] = field(default_factory=dict)
     attributes: pd.DataFrame | None = None
     labels: pd.DataFrame | None = None
     lights: pd.DataFrame | None = None
 
     @cached_property
     def static(self) -> Columns:
-        """Each area's centre and numbers. A column named like a key or a label is left out."""
-        frame = pd.DataFrame(self.areas.frame).set_index("area")
-        sources = [frame] if self.attributes is None else [frame, self.attributes.set_index("area")]
-        if self.labels is not None and "customers" in self.labels:
-            sources.insert(0, self.labels.groupby("area")[["customers"]].max())
-        columns = {}
-        for source in sources:
-            numbers = source.select_dtypes(["number", "bool"]).reindex(frame.index)
-            for name in numbers.columns.difference(_RESERVED, sort=False):
-                values = numbers[name].to_numpy(float, na_value=np.nan)
-                if np.isfinite(values).any():
-                    columns[name] = np.where(np.isfinite(values), values, np.nan)
-        return columns | dict(zip(("lon", "lat"), centres(self.areas.geometry), strict=True))
+        return static_columns(self.areas, self.attributes, self.labels)
 
     @cached_property
     def selection(self) -> Selection:
@@ -94,7 +83,9 @@ class Table:
     @cached_property
     def settings(self) -> dict[str, Any]:
         chosen = self.section.model_dump(include={"near_km", "min_coverage"})
-        return chosen | {"windows": self.rule, "features": list(self.selection.units)}
+        chosen |= {"windows": self.rule, "features": list(self.selection.units)}
+        objects = self.object_settings if self.selection.kinds else {}
+        return chosen | {"weather": self.weather.description | objects}
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -130,7 +121,7 @@ class Table:
         files = self.storms.files(window) if self.storms and self.selection.kinds else []
         return [
             [event.name, window.start, window.end, known.index.to_numpy(), known.to_numpy(float)],
-            [self.weather.digests(field, span) for field, span in spans],
+            [self.weather.digests(name, span) for name, span in spans],
             [file.digest for file in files],
         ]
 
@@ -176,6 +167,24 @@ class Table:
             )
         if holed:
             summary.remark("table", f"Some hours are missing, so peaks may be too low: {holed}.")
+
+
+def static_columns(
+    areas: Areas, attributes: pd.DataFrame | None, labels: pd.DataFrame | None
+) -> Columns:
+    """Each area's centre and numbers. A column named like a key or a label is left out."""
+    frame = pd.DataFrame(areas.frame).set_index("area")
+    sources = [frame] if attributes is None else [frame, attributes.set_index("area")]
+    if labels is not None and "customers" in labels:
+        sources.insert(0, labels.groupby("area")[["customers"]].max())
+    columns = {}
+    for source in sources:
+        numbers = source.select_dtypes(["number", "bool"]).reindex(frame.index)
+        for name in numbers.columns.difference(_RESERVED, sort=False):
+            values = numbers[name].to_numpy(float, na_value=np.nan)
+            if np.isfinite(values).any():
+                columns[name] = np.where(np.isfinite(values), values, np.nan)
+    return columns | dict(zip(("lon", "lat"), centres(areas.geometry), strict=True))
 
 
 def _listed(events: list[str]) -> str:

@@ -15,7 +15,7 @@ def weights_on(cube: Cube, areas: Areas, *, stage: str) -> Weights:
     """Refuses areas that all miss the grid, and counts them where only some do."""
     weights = area_weights(areas.geometry, cube.layout.grid)
     if not weights.inside.any():
-        raise _outside(areas, cube.layout.grid, str(cube))
+        raise outside(areas, cube.layout.grid, str(cube))
     summary.count(stage, "areas outside the raster", int(np.count_nonzero(~weights.inside)))
     return weights
 
@@ -23,10 +23,10 @@ def weights_on(cube: Cube, areas: Areas, *, stage: str) -> Weights:
 def require_overlap(areas: Areas, grid: Grid, raster: str) -> None:
     """A quick test by bounding boxes, for before the raster is stored."""
     if not near_grid(areas.geometry, grid):
-        raise _outside(areas, grid, raster)
+        raise outside(areas, grid, raster)
 
 
-def _outside(areas: Areas, grid: Grid, raster: str) -> InputError:
+def outside(areas: Areas, grid: Grid, raster: str) -> InputError:
     west, south, east, north = shapely.total_bounds(areas.geometry)
     return InputError(
         f"The areas (lat {south:g} to {north:g}, lon {west:g} to {east:g}) lie outside {raster}, "

@@ -8,8 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from windthrow.storage.location import Bytes, Source
-from windthrow.storage.models import _Folder as TableFolder
-from windthrow.storage.models import encode_tables
+from windthrow.storage.models import TableFolder, encode_tables
 from windthrow.storage.publishing import Format, Output
 
 

@@ -33,8 +33,8 @@ VARIABLES = (
     "soil_moisture_0_to_7cm",
     "weather_code",
 )
-_CELL_DEGREES = 0.25
-_PLACES_PER_REQUEST = 50
+CELL_DEGREES = 0.25
+PLACES_PER_REQUEST = 50
 _DAYS_PER_CALL = 14
 # ERA5 arrives about five days late, and until then the reply holds nulls.
 _SETTLED = np.timedelta64(10, "D")
@@ -62,9 +62,9 @@ def queries(
     """The requests for the ERA5 cells that hold the points. Points in one cell share it."""
     if period.start is None or period.end is None:
         raise InputError("Fetching from Open-Meteo needs a start and an end. Give both.")
-    address = url or (PAID_URL if _key() else FREE_URL)
-    nodes = np.unique(np.round(np.column_stack([lat, lon]) / _CELL_DEGREES), axis=0)
-    cells = pd.DataFrame(nodes * _CELL_DEGREES + 0.0, columns=["lat", "lon"])
+    address = url or (PAID_URL if api_key() else FREE_URL)
+    nodes = np.unique(np.round(np.column_stack([lat, lon]) / CELL_DEGREES), axis=0)
+    cells = pd.DataFrame(nodes * CELL_DEGREES + 0.0, columns=["lat", "lon"])
     today = np.datetime64("today")
     first, last = period.start.astype("M8[D]"), min(period.end.astype("M8[D]"), today)
     if first > last:
@@ -72,8 +72,8 @@ def queries(
     found = []
     for month in np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1):
         start, end = max(month.astype("M8[D]"), first), min((month + 1).astype("M8[D]") - 1, last)
-        for offset in range(0, len(cells), _PLACES_PER_REQUEST):
-            places = cells.iloc[offset : offset + _PLACES_PER_REQUEST]
+        for offset in range(0, len(cells), PLACES_PER_REQUEST):
+            places = cells.iloc[offset : offset + PLACES_PER_REQUEST]
             params = {
                 "latitude": ",".join(f"{value:g}" for value in places["lat"]),
                 "longitude": ",".join(f"{value:g}" for value in places["lon"]),
@@ -95,7 +95,7 @@ def queries(
 
 def fetch_all(wanted: list[Query]) -> Iterator[tuple[Observed, bool]]:
     """Each reply, and whether it came over the network."""
-    key, allowance = _key(), Allowance()
+    key, allowance = api_key(), Allowance()
     for query in wanted:
         source = f"{redact(query.url)} from {query.params['start_date']}"
         parse = partial(from_json, source=source, at=query.places)
@@ -115,7 +115,7 @@ def fetch_all(wanted: list[Query]) -> Iterator[tuple[Observed, bool]]:
         yield observed, True
 
 
-def _key() -> str:
+def api_key() -> str:
     return os.environ.get(KEY_VARIABLE, "").strip()
 
 
