@@ -3,6 +3,7 @@ from .catalogue.stage import storms as storms
 from .cluster.submission import submit as submit
 from .durations.prediction import predict_duration as predict_duration
 from .durations.stage import duration as duration
+from .forecasts.stage import forecast as forecast
 from .modelling.evaluation import evaluate as evaluate
 from .modelling.evaluation import load_evaluation as load_evaluation
 from .modelling.plots import plot as plot
