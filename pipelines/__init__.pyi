@@ -18,6 +18,7 @@ from .places.attribute_stage import attributes as attributes
 from .places.grid_stage import grid as grid
 from .records.api import outages as outages
 from .regions.values import zonal as zonal
+from .replay.stage import risk as risk
 from .reporting import plots as plots
 from .reporting.exports import export as export
 from .reporting.reports import report as report
