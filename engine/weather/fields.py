@@ -43,7 +43,7 @@ FIELDS = {
         "m/s", "Wind gust at 10 m", "wind_speed_of_gust",
         "10m_wind_gust_since_previous_post_processing", "fg10 10fg",
         "wind_gust wind_gusts_10m gusts i10fg instantaneous_10m_wind_gust "
-        "10fg3 fg10_3 fg310 10fg6 fg10_6 p10fg6", "maximum", lowest=-50.0),
+        "max_i10fg 10fg3 fg10_3 fg310 10fg6 fg10_6 p10fg6", "maximum", lowest=-50.0),
     "pressure": Quantity(
         "hPa", "Mean sea level pressure", "air_pressure_at_mean_sea_level",
         "mean_sea_level_pressure", "msl",
@@ -227,7 +227,7 @@ def running_totals(variable: str) -> str:
     return (
         f"'{variable}' holds running totals, as in ERA5-Land and forecasts, and not the amount of "
         "each step. Take their differences and set its interval_s attribute to the step in "
-        "seconds, or leave it out of the fields."
+        "seconds, leave it out of the fields, or store a forecast run with --forecast."
     )
 
 

@@ -19,6 +19,7 @@ _SUBJECTS = (
     "outages",
     "areas",
     "models",
+    "decisions",
     "durations",
     "reports",
 )

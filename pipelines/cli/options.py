@@ -18,6 +18,9 @@ End = Annotated[
     str | None,
     Option(metavar="TIME", help="Last time to include, in UTC. A date includes its day."),
 ]
+Issued = Annotated[
+    str | None, Option(metavar="TIME", help="When the run was issued, if its files do not say.")
+]
 Areas = Annotated[str, Option(metavar="FILE", help="The areas, in any common vector format.")]
 AreaId = Annotated[str, Option("--id", metavar="COLUMN", help="The column that names each area.")]
 ToFolder = Annotated[str, Option("--to", metavar="DIR", help="The folder or URL to write to.")]

@@ -1,11 +1,11 @@
 """Commands: weather."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from windthrow.pipelines.cli.app import ingest
-from windthrow.pipelines.cli.options import End, SchedulerAddress, Start, ToStore, Workers
+from windthrow.pipelines.cli.options import End, Issued, SchedulerAddress, Start, ToStore, Workers
 
 
 @ingest.command()
@@ -39,6 +39,10 @@ def weather(
     verify: Annotated[
         bool, Option("--verify", help="Read the whole store in search of damaged chunks.")
     ] = False,
+    forecast: Annotated[
+        bool, Option("--forecast", help="Store one forecast run, with its members, by itself.")
+    ] = False,
+    issued: Issued = None,
     workers: Workers = None,
     scheduler: SchedulerAddress = None,
 ) -> None:
@@ -46,6 +50,10 @@ def weather(
     from windthrow.pipelines.weather import ingest as stage
 
     selection = stage.selected(bbox=bbox, start=start, end=end, fields=fields)
-    stage.ingest(
-        files, to, selection, replace=replace, verify=verify, workers=workers, scheduler=scheduler
-    )
+    compute: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+    if stage.is_run(forecast=forecast, issued=issued, merging=replace or verify):
+        from windthrow.pipelines.forecasts.sources import ingest_run
+
+        ingest_run(files, to, selection, issued=issued, **compute)
+    else:
+        stage.ingest(files, to, selection, replace=replace, verify=verify, **compute)

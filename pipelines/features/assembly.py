@@ -28,6 +28,8 @@ from windthrow.storage.wind import WIND, Wind
 if TYPE_CHECKING:
     from windthrow.pipelines.study.file import Study
 
+_OBJECT_SETTINGS = ("thresholds", "divide_lows_hpa")
+
 
 class Assembly:
     """Each property reads an earlier stage's output, so use it only once that stage is done."""
@@ -162,6 +164,7 @@ class Assembly:
             section=study.table,
             weather=self.weather,
             storms=StormObjects(storms) if storms else None,
+            object_settings={n: storms.settings[n] for n in _OBJECT_SETTINGS} if storms else {},
             attributes=read_attributes(self._folder / "attributes") if study.attributes else None,
             labels=self._labels(),
             lights=self._lights(windows),

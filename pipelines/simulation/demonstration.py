@@ -34,6 +34,15 @@ files = "inputs/outages.csv"  # Event totals here. Snapshots and incidents are r
 
 [lights]
 files = "inputs/lights/*.tif"
+
+[model]  # Only with [lights]: they are seen after a storm, so a model that forecasts does without.
+ignore = [
+  "lights_loss_max", "lights_loss_mean", "lights_dark_share",
+  "lights_radiance_min", "lights_normal",
+]
+
+[forecast]  # Try: windthrow forecast study.toml inputs/weather/Simulated-8.nc
+levels = {{ "extra crews" = 20_000, "mutual aid" = 100_000 }}  # Customers out.
 """
 
 

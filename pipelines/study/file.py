@@ -12,6 +12,7 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.times import Period
 from windthrow.pipelines.catalogue.section import StormsSection
 from windthrow.pipelines.features.section import EventsSection, TableSection
+from windthrow.pipelines.forecasts.section import ForecastSection, RiskSection
 from windthrow.pipelines.modelling.section import ModelSection
 from windthrow.pipelines.nights.section import LightsSection
 from windthrow.pipelines.places.section import AreasSection, AttributesSection
@@ -49,6 +50,8 @@ class Study(Section):
     lights: LightsSection | None = None
     table: TableSection = TableSection()
     model: ModelSection = ModelSection()
+    forecast: ForecastSection = ForecastSection()
+    risk: RiskSection = RiskSection()
 
     @model_validator(mode="after")
     def _check(self) -> Self:

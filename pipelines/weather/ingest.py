@@ -1,7 +1,7 @@
 """`ingest weather`: files, datasets and the ERA5 archives into one store."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.times import Instant, Period
@@ -28,6 +28,8 @@ def ingest_weather(
     fields: str | Sequence[str] | None = None,
     replace: bool = False,
     verify: bool = False,
+    forecast: bool = False,
+    issued: Instant | None = None,
     workers: int | None = None,
     scheduler: Scheduler = None,
 ) -> "xr.Dataset":
@@ -37,16 +39,24 @@ def ingest_weather(
     any order, or "arco" or "cds" to fetch ERA5. `bbox` is west, south, east and north in degrees.
     `fields` limits what is stored. Final data that conflicts with other final data is refused
     unless `replace` is set. `verify` reads the whole store in search of damage.
+    With `forecast`, the sources are one run, `issued` when they say, and get a store of their own.
     """
-    return ingest(
-        sources,
-        to,
-        selected(bbox=bbox, start=start, end=end, fields=fields),
-        replace=replace,
-        verify=verify,
-        workers=workers,
-        scheduler=scheduler,
-    ).to_xarray()
+    selection = selected(bbox=bbox, start=start, end=end, fields=fields)
+    compute: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+    if is_run(forecast=forecast, issued=issued, merging=replace or verify):
+        from windthrow.pipelines.forecasts.sources import ingest_run
+        from windthrow.storage.forecasts.store import to_xarray
+
+        return to_xarray(ingest_run(sources, to, selection, issued=issued, **compute))
+    return ingest(sources, to, selection, replace=replace, verify=verify, **compute).to_xarray()
+
+
+def is_run(*, forecast: bool, issued: Instant | None, merging: bool) -> bool:
+    if forecast and merging:
+        raise InputError("A forecast run is written once. Leave out --replace and --verify.")
+    if issued is not None and not forecast:
+        raise InputError("Only a forecast run has an issue time. Add --forecast.")
+    return forecast
 
 
 def selected(

@@ -43,7 +43,7 @@ def as_listed(sources: "WeatherSource | Sequence[WeatherSource]") -> list[Any]:
     return listed
 
 
-def gather(sources: list[Any], store: Location) -> list[Input]:
+def gather(sources: list[Any], store: Location | None) -> list[Input]:
     """Files, folders, patterns, `arco` and datasets as inputs, in the order given."""
     found: dict[Any, Any] = {}
     for source in sources:

@@ -96,10 +96,12 @@ def index_grib(file: SourceFile, selection: Selection, copies: Copies) -> Index:
     chosen = selection.choose({each.name: fields.plain_name(each.name) for each in found})
     for parameter in found:
         if parameter.name in chosen:
-            by_step_type = defaultdict(list)
+            by_kind = defaultdict(list)
             for message in parameter.messages:
-                by_step_type[message.step_type].append(message)
-            index.series += [_series(file, parameter, some) for some in by_step_type.values()]
+                by_kind[message.step_type, selection.forecast and message.interval_s].append(
+                    message
+                )
+            index.series += [_series(file, parameter, some) for some in by_kind.values()]
     return index
 
 

@@ -46,11 +46,15 @@ class Reader(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What to take from the sources. `fields` holds plain names or a file's own."""
+    """What to take from the sources. `fields` holds plain names or a file's own.
+
+    A `forecast` may have members, running totals, and intervals that change with lead time.
+    """
 
     bbox: Box | None = None
     period: Period = field(default_factory=Period)
     fields: tuple[str, ...] | None = None
+    forecast: bool = False
 
     def choose(self, variables: dict[str, str]) -> list[str]:
         """Those of the variables, given with their plain names, that were asked for."""

@@ -1,0 +1,1 @@
+"""`forecast`: a weather forecast through a trained model."""

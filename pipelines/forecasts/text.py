@@ -1,0 +1,42 @@
+"""A forecast as the summary prints it."""
+
+from typing import Any
+
+import pandas as pd
+
+from windthrow.pipelines.forecasts.tables import Tables
+from windthrow.pipelines.modelling.text import aligned
+
+_REGIONS_SHOWN = 10
+_TITLES = {"expected": "expected", "p10": "P10", "p50": "P50", "p90": "P90", "change": "change"}
+
+
+def count(value: float, sign: str = "") -> str:
+    return "-" if pd.isna(value) else f"{value:{sign},.0f}"
+
+
+def describe(card: dict[str, Any], tables: Tables) -> str:
+    members = f"{card['members']} member{'s' * (card['members'] > 1)}"
+    lines = [f"issued {card['issued']}, {members}, for {card['start']} to {card['end']}"]
+    totals = tables["totals"]
+    regions = totals.iloc[1:].sort_values("expected", ascending=False).head(_REGIONS_SHOWN)
+    shown = pd.concat([totals.iloc[:1].assign(region="territory"), regions])
+    names = [name for name in _TITLES if name in shown]
+    rows = [
+        [row["region"], *(count(row[name], "+" * (name == "change")) for name in names)]
+        for _, row in shown.iterrows()
+    ]
+    lines.append(aligned([card["label"], *(_TITLES[name] for name in names)], rows))
+    if card["previous_issued"]:
+        lines.append(f"the change is since the run issued {card['previous_issued']}")
+    if (levels := tables.get("levels")) is not None:
+        for row in levels[levels["region"].isna()].itertuples():
+            named = f" ({row.level})" * (row.level != f"{row.customers_out:.15g}")
+            lines.append(f"chance of over {count(row.customers_out)}{named}: {row.probability:.0%}")
+    if (analogues := tables.get("analogues")) is not None:
+        rows = [
+            [row.event, f"{row.difference_ms:.1f}", count(row.customers_out)]
+            for row in analogues.itertuples()
+        ]
+        lines.append(aligned(["most like", "gusts differ by, m/s", "observed"], rows))
+    return "\n".join(lines + card["notes"])

@@ -1,0 +1,1 @@
+"""`risk`: every storm of an archive through a trained model."""
