@@ -26,7 +26,7 @@ def occurrence_scores(windows: Cases, chance: Array, reference: Array) -> dict[s
     week, out, weight = _weeks(windows), windows.label != 0, windows.weight
 
     def scores(drawn: Array) -> dict[str, Array]:
-        found = {}
+        found: dict[str, Array] = {}
         for name, score in (("auc", pooled_auc), ("average_precision", _average_precision)):
             own, other = (score(values, out, weight, week, drawn) for values in (chance, reference))
             found |= {name: own, f"{name}_gain": own - other}
@@ -69,7 +69,7 @@ def ranked(chances: Array, labels: Array) -> Array:
 def confusion(labels: Array, chances: Array, group: Array | int = 0) -> Array:
     """Counts by group, observed class and likeliest class."""
     counts = np.zeros((np.max(group) + 1, CLASSES, CLASSES), np.int64)
-    np.add.at(counts, (group, labels, chances.argmax(axis=1)), 1)
+    np.add.at(counts, (np.asarray(group), labels, chances.argmax(axis=1)), 1)
     return counts
 
 

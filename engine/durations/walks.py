@@ -119,7 +119,7 @@ def skip_gram(
                 score = np.float32(0)
                 for n in range(vectors.shape[1]):
                     score += vectors[area, n] * context[other, n]
-                error = (sample == 0) - 1 / (1 + np.exp(-min(max(score, -20), 20)))
+                error = (sample == 0) - 1 / (1 + np.exp(min(-float(score), 20.0)))
                 own, theirs = np.float32(rate * error), np.float32(context_rate * error)
                 for n in range(vectors.shape[1]):
                     vectors[area, n] += own * context[other, n]

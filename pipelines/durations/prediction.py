@@ -70,8 +70,10 @@ def predict_duration(
     if outages is not None:
         inputs = replace(inputs, record=read_record(outages, reader, model.causes))
     if forecast is not None and "forecast" in model.columns:
-        ahead = {"ahead_s": design.horizon_s + design.window_s, "names": model.columns["forecast"]}
-        found = read_forecast(forecast, reader, held, lead_hours=forecast_lead_hours, **ahead)
+        ahead_s, names = design.horizon_s + design.window_s, model.columns["forecast"]
+        found = read_forecast(
+            forecast, reader, held, ahead_s=ahead_s, lead_hours=forecast_lead_hours, names=names
+        )
         inputs = replace(inputs, forecast=found)
     times = np.array([series.last_s + design.horizon_s])
     if start is not None:

@@ -66,7 +66,7 @@ class _Table:
             parts = (
                 parquet.decode(f, ["area", "time", *columns]) for f in self._output.files("values/")
             )
-            frames = (part.to_pandas(categories=["area"]) for part in parts)
+            frames: Iterator[pd.DataFrame] = (part.to_pandas(categories=["area"]) for part in parts)
         else:
             frames = read_batches(
                 self._source,

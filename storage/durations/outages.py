@@ -69,7 +69,7 @@ def _from_output(output: Output, reader: Reader) -> tuple[pd.DataFrame, list[int
 
 
 def _from_frame(frame: pd.DataFrame, reader: Reader) -> tuple[pd.DataFrame, list[int], np.ndarray]:
-    name, required = "The table of outages", [reader.area, "start", "end"]
+    name, required = "The table of outages", (reader.area, "start", "end")
     rows = read_table(frame, text=[reader.area, "cause"], required=required, optional=["open"])
     if rows.empty:
         raise InputError(f"{name} has no rows. Give the incidents.")

@@ -26,6 +26,7 @@ from windthrow.storage.tables import (
     refuse,
     to_numbers,
 )
+from windthrow.storage.tables.headers import Column
 
 MAX_POSTS, MAX_PLATFORMS = 10_000_000, 4
 READY = "ready embeddings"
@@ -70,9 +71,16 @@ def read_posts(source: TableSource, reader: Reader, shapes: NDArray | None) -> d
     name, header = describe(source), read_header(source, expected=[TIME, _PLATFORM])
     numbered = {int(n[1]): c for c in header if (n := _NUMBERED.fullmatch(header_key(c)))}
     columns = [numbered[n] for n in sorted(numbered)]
-    content = columns or ["embedding" if find_column(header, "embedding") else _TEXT]
+    content: Sequence[Column] = columns or [
+        "embedding" if find_column(header, "embedding") else _TEXT
+    ]
     by_id = find_column(header, reader.area) or not find_column(header, _LON)
-    required = [TIME, _PLATFORM, *([reader.area] if by_id else [_LON, _LAT]), *content]
+    required: list[Column] = [
+        TIME,
+        _PLATFORM,
+        *([reader.area] if by_id else [_LON, _LAT]),
+        *content,
+    ]
     text = [column for column in (reader.area, _PLATFORM, _TEXT) if column in required]
     parts: dict[str, list[Posted]] = defaultdict(list)
     count = 0
