@@ -49,12 +49,14 @@ class OutagesSection(Rules):
     lines: StudyPath | None = None
     population: StudyPath | None = None
 
-    def run(self, context: Context, events: "pd.DataFrame | None" = None) -> "Output":
+    def run(
+        self, context: Context, events: "pd.DataFrame | None" = None, *, needs_events: bool = True
+    ) -> "Output":
         """Without `events`, they come from the threshold or the feed's storm flag."""
         from windthrow.pipelines.records.stage import NO_EVENTS, publish
 
         output = publish(self._request(context, events), context.output / STAGE, **context.compute)
-        if not output.meta["events"]:
+        if needs_events and not output.meta["events"]:
             raise InputError(f"[outages]: {NO_EVENTS}")
         return output
 

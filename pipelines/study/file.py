@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, model_validato
 from windthrow.engine.errors import InputError
 from windthrow.engine.times import Period
 from windthrow.pipelines.catalogue.section import StormsSection
+from windthrow.pipelines.durations.section import DurationSection
 from windthrow.pipelines.features.section import EventsSection, TableSection
 from windthrow.pipelines.forecasts.section import ForecastSection, RiskSection
 from windthrow.pipelines.modelling.section import ModelSection
@@ -50,6 +51,7 @@ class Study(Section):
     lights: LightsSection | None = None
     table: TableSection = TableSection()
     model: ModelSection = ModelSection()
+    duration: DurationSection | None = None
     forecast: ForecastSection = ForecastSection()
     risk: RiskSection = RiskSection()
 
@@ -58,7 +60,7 @@ class Study(Section):
         Period.of(self.start, self.end)
         given = self.model_fields_set
         needs = [(name, "areas") for name in _NEED_AREAS]
-        needs += [("storms", "weather"), ("zonal", "weather")]
+        needs += [("storms", "weather"), ("zonal", "weather"), ("duration", "outages")]
         needs += [("events", "outages")] * (self.events.source == "outages")
         for name, needed in needs:
             if name in given and needed not in given:
@@ -67,6 +69,8 @@ class Study(Section):
             raise ValueError("it names no input. Add [weather], [stations], [lights] or [outages]")
         if self.events.source == "weather" and not (self.weather or self.stations):
             raise ValueError("[events] from the weather need [weather] or [stations]. Add one")
+        if self.duration and not (self.zonal or self.stations):
+            raise ValueError("[duration] needs weather by area. Add [zonal] or [stations]")
         if given & {"events", "table"} and self.event_source is None:
             raise ValueError("the table needs events. Give a `file` in [events]")
         if self.lights and self.lights.use == "nightly" and not self.outages:

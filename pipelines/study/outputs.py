@@ -6,6 +6,7 @@ from windthrow.storage.area_values import ZONAL
 from windthrow.storage.attributes.store import ATTRIBUTES
 from windthrow.storage.catalogue import CATALOGUE
 from windthrow.storage.forecasts import RISK
+from windthrow.storage.durations.store import DURATION
 from windthrow.storage.lights.store import LIGHTS, NIGHTS
 from windthrow.storage.location import Location
 from windthrow.storage.models import EVALUATION, MODEL
@@ -44,6 +45,7 @@ PLACES = (
     Place("table", "table", TABLE),
     Place("model", "model", MODEL),
     Place("model", "evaluation", EVALUATION),
+    Place("duration", "duration", DURATION),
     Place("map", "map.png", MAP),
     Place("risk", "risk", RISK),
     Place("report", "report.html", REPORT),

@@ -78,6 +78,15 @@ class Stages:
             )
         if study.has_table:
             yield from self._modelling()
+        if section := study.duration:
+            read = [name for name in ("zonal", "stations", "attributes") if getattr(study, name)]
+            yield Stage(
+                "duration",
+                ("outages", *read),
+                lambda: section.run(self._context, read),
+                lambda: section.plan(self._context, read),
+                lambda _: section.outline(),
+            )
         if "report" not in study.skip:
             yield self._report()
 
@@ -117,10 +126,11 @@ class Stages:
     def _outages(self, after: tuple[str, ...]) -> Stage:
         section, context = self._study.outages, self._context
         assert section is not None
+        needed = bool(self._study.has_table or self._study.lights or not self._study.duration)
         return Stage(
             "outages",
             after,
-            lambda: section.run(context, self._assembly.given),
+            lambda: section.run(context, self._assembly.given, needs_events=needed),
             lambda: section.plan(context, self._assembly.given),
             lambda _: section.plan(context),
         )
