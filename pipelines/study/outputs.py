@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from windthrow.storage.area_values import ZONAL
 from windthrow.storage.attributes.store import ATTRIBUTES
 from windthrow.storage.catalogue import CATALOGUE
-from windthrow.storage.forecasts import RISK
 from windthrow.storage.durations.store import DURATION
+from windthrow.storage.forecasts import RISK
 from windthrow.storage.lights.store import LIGHTS, NIGHTS
 from windthrow.storage.location import Location
 from windthrow.storage.models import EVALUATION, MODEL
