@@ -9,11 +9,20 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from windthrow.engine.errors import InputError
+from windthrow.storage import buckets
+from windthrow.storage.buckets.siblings import Siblings
 from windthrow.storage.location import Location, Source
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt")
 # GDAL's default is a share of the machine's memory, which blocks that are read once would fill.
 _CACHE_BYTES = 64 << 20
+
+
+def _opener(file: Location) -> object:
+    if file.is_local:
+        return None
+    names_others = file.name.lower().endswith(".vrt")
+    return Siblings(file) if file.protocol in buckets.EXTRAS and not names_others else file.fs
 
 
 @contextmanager
@@ -24,7 +33,7 @@ def open_raster(source: Source) -> Iterator[DatasetReader]:
         with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                raster = rasterio.open(file.path, opener=None if file.is_local else file.fs)
+                raster = rasterio.open(file.path, opener=_opener(file))
             with raster:
                 if raster.crs is None:
                     raise InputError(

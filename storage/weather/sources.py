@@ -104,8 +104,10 @@ def _index_netcdf(file: SourceFile, kind: Kind, selection: Selection, copies: Co
     # Naming the backend spares xarray from importing every other that is installed.
     backend: Any
     if kind == "hdf5" and file.is_seekable and not file.place.is_local:
+        from windthrow.storage.weather.hdf5 import open_remote
+
         backend = backends.H5netcdfBackendEntrypoint()
-        source = copies.enter_context(file.place.fs.open(file.place.path, "rb"))
+        source = copies.enter_context(open_remote(file.place))
     else:
         classic = kind == "netcdf3"
         backend = (
