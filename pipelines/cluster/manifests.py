@@ -100,8 +100,10 @@ def _worker(place: Placement, size: Size) -> Manifest:
     command = ["dask", "worker", "--host", "$(POD_IP)", "--nthreads", str(size.threads)]
     command += ["--memory-limit", f"{_mib(size.worker_memory_gib)}MiB", "--no-nanny"]
     command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    # XGBoost would take every thread of the worker, and they spin while they wait for a CPU.
+    settings = _WORKER_SETTINGS | {"OMP_THREAD_LIMIT": str(size.worker_cpus)}
     container = _container(
-        "worker", place, command, _WORKER_SETTINGS, size.worker_cpus, size.worker_memory_gib
+        "worker", place, command, settings, size.worker_cpus, size.worker_memory_gib
     )
     pod = _pod(container | _secrets(place), place.service_account)
     tolerations = [
