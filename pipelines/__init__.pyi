@@ -1,4 +1,5 @@
 from .catalogue.labelling import label as label
+from .catalogue.stage import load_storms as load_storms
 from .catalogue.stage import storms as storms
 from .cluster.submission import submit as submit
 from .durations.prediction import predict_duration as predict_duration
