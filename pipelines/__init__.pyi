@@ -31,3 +31,4 @@ from .study.inventory import status as status
 from .study.running import plan as plan
 from .study.running import run as run
 from .weather.ingest import ingest_weather as ingest_weather
+from .weather.source import load_weather as load_weather
