@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from windthrow.engine.errors import DamagedError
 from windthrow.storage.cube.layout import MIB
 from windthrow.storage.publishing import Output, StoredFile
 
@@ -16,11 +15,12 @@ _CHUNK = re.compile(r"(\w+)/c\.(\d+)\.0\.0")
 
 
 def suspects(output: Output, *, known: Collection[str], everything: bool) -> list[StoredFile]:
-    """The files to read: those `known` to be damaged, or changed since the last record."""
+    """The files to read: those `known` or reported to be damaged, or changed since recorded."""
     root, files = output.folder.root, output.files()
     small = root.is_local and sum(file.size for file in files) <= _SMALL_STORE_BYTES
     if everything or small:
         return files
+    known = {*known, *(file.path for file in output.complained_of())}
     root.fs.invalidate_cache(root.path)
     listed = root.fs.find(root.path, detail=True)
     records = (output.folder.control / "records").path
@@ -41,13 +41,7 @@ def _changed(info: dict[str, Any]) -> Any:
 
 
 def damaged_among(files: list[StoredFile]) -> list[str]:
-    damaged = []
-    for file in files:
-        try:
-            file.read()
-        except DamagedError:
-            damaged.append(file.path)
-    return damaged
+    return [file.path for file in files if not file.is_whole()]
 
 
 def is_chunk(path: str) -> bool:

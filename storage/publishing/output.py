@@ -74,9 +74,18 @@ class Output:
         return None
 
     def is_present(self, piece: Piece) -> bool:
-        """Whether a published piece's files have their sizes. One listing serves all pieces."""
+        """Whether a published piece's files have their sizes, and no damage that a reader found.
+
+        One listing serves all pieces.
+        """
         return all(self._sizes.get(path) == size for path, (_, size) in piece.files.items())
+
+    def complained_of(self) -> list[StoredFile]:
+        """The files that a reader could not read. It may only have met a writer."""
+        names = set(self.folder.complaints.names())
+        return [file for file in self.files() if file.name in names] if names else []
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        return self.folder.root.sizes()
+        sizes = self.folder.root.sizes()
+        return sizes | {file.path: -1 for file in self.complained_of() if not file.is_whole()}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,6 +81,14 @@ class Folder:
     def staging(self) -> Location:
         return self.control / "staged"
 
+    @property
+    def complaints(self) -> Location:
+        """An empty file for each path that a reader found damaged, for the next writer to check.
+
+        A rerun cannot afford to read everything, and damage need not change a size or a time.
+        """
+        return self.control / "damaged"
+
     def stage(self, path: str, data: Bytes) -> tuple[str, int]:
         """Write a file where no reader sees it, and give its entry for `Piece.files`."""
         digest = digest_of(data)
@@ -113,9 +122,27 @@ class StoredFile:
 
     def read(self, *, mapped: bool = False) -> Bytes:
         """The content. `mapped` saves copying a local file that is needed only briefly."""
-        published = self.folder.root / self.path
-        staged = self.folder.staging / staged_name(self.path, self.digest)
-        cause = "absent"
+        if (data := self._find(mapped)) is not None:
+            return data
+        published, cause = self.folder.root / self.path, "absent"
+        if published.exists():
+            cause = "damaged, or was replaced during this read"
+            with suppress(Exception):  # A reader need not be able to write.
+                (self.folder.complaints / self.name).write(b"", sync=False)
+        raise DamagedError(
+            f"{published} is on record but {cause}. To repair it, run its study again, "
+            f"or `windthrow {self.folder.form.command}` with its inputs."
+        )
+
+    def is_whole(self) -> bool:
+        return self._find(mapped=False) is not None
+
+    @property
+    def name(self) -> str:
+        return staged_name(self.path, self.digest)
+
+    def _find(self, mapped: bool) -> Bytes | None:
+        published, staged = self.folder.root / self.path, self.folder.staging / self.name
         # A writer may move the file from staging between two looks, hence the third.
         for place in (published, staged, published):
             try:
@@ -125,8 +152,4 @@ class StoredFile:
             if digest_of(data) == self.digest:
                 traffic.add(read_bytes=self.size)
                 return data
-            cause = "damaged, or was replaced during this read"
-        raise DamagedError(
-            f"{published} is on record but {cause}. "
-            f"Run `windthrow {self.folder.form.command}` again with its inputs to repair it."
-        )
+        return None

@@ -38,6 +38,7 @@ class Publisher:
             self._journal = records.Journal(self.folder, self._lease.epoch)
             self._state = records.load(self.folder) or records.State()
             self.output = Output(self.folder, self._state)
+            self._complaints = self.folder.complaints.names() if self._state.pieces else []
             if self._lease.inherited or self._state.obsolete or self.folder.staging.names():
                 self._settle()
             self.configure(self._state.settings if self._settings is None else self._settings)
@@ -115,6 +116,7 @@ class Publisher:
             ]
             state.pieces, state.settings, state.meta, state.finished, state.aside = result
             self._settle()
+        self.folder.complaints.remove(self._complaints)
         return Output(self.folder, state)
 
     def _snapshot(self) -> None:

@@ -171,6 +171,17 @@ def test_a_deleted_file_is_named_and_built_again(target):
     assert plain(target) == expected({"a": "x", "b": "x"})
 
 
+@pytest.mark.parametrize("form", [WHOLE, GROWING])
+def test_damage_that_keeps_the_size_is_repaired_once_a_reader_has_met_it(target, form):
+    publish(target, form, {"a": "x", "b": "x"})
+    (Location.of(target) / "notes/b.2").write(b"??")
+    with pytest.raises(DamagedError, match=r"b\.2 is on record but damaged.*`windthrow notes`"):
+        ours(target, form)
+    assert publish(target, form, {"a": "x", "b": "x"}) == ["b"]
+    assert ours(target, form) == plain(target) == expected({"a": "x", "b": "x"})
+    assert Output.open(target, form).complained_of() == []
+
+
 def test_files_of_others_are_never_replaced(tmp_path):
     (tmp_path / "notes").mkdir()
     with pytest.raises(InputError, match="already holds 'notes'"):
