@@ -25,6 +25,7 @@ TABLES = ("objects", "tracks", "links", "storms", "footprints", "gaps", "thresho
 # What the pass over the ids needs of each block. It is no table for users.
 WORKING_FOLDER = "_lineage"
 CATALOGUE = Format(name="storms", version=1, owns=(*TABLES, WORKING_FOLDER), command="storms")
+_PARTITION_BYTES = 32 * 2**20
 
 
 def as_geoparquet(table: pa.Table) -> pa.Table:
@@ -135,12 +136,20 @@ class Catalogue:
         return storms.sort_values(["start", "storm_id"], ignore_index=True)
 
     @cached_property
+    def footprints(self) -> "pd.DataFrame":
+        return parquet.read(self.output, "footprints")
+
+    @cached_property
     def gaps(self) -> "pd.DataFrame":
         return parquet.read(self.output, "gaps")
 
     def to_dask(self, table: str) -> "dd.DataFrame":
-        """A table too large for memory, with a partition for each block of time."""
-        return parquet.read_lazily(self.output, table)
+        """A table too large for memory, in partitions that follow time."""
+        if table not in TABLES:
+            raise InputError(
+                f"A catalogue has no table '{table}'. Choose from {', '.join(TABLES)}."
+            )
+        return parquet.read_lazily(self.output, table, partition_bytes=_PARTITION_BYTES)
 
     def footprint(self, storm_id: str) -> "xr.DataArray":
         """The storm's peak gust on the weather's grid; NaN where its wind objects never were.

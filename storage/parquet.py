@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -47,22 +48,25 @@ def to_frame(table: pa.Table) -> "pd.DataFrame":
 
 def read(output: Output, name: str, columns: Sequence[str] | None = None) -> "pd.DataFrame":
     """The whole of one table of an output."""
-    return to_frame(pa.concat_tables(decode(file, columns) for file in _files(output, name)))
+    return _partition(_files(output, name), columns)
 
 
-def read_lazily(output: Output, name: str) -> "dd.DataFrame":
-    """One table of an output, with a partition for each file."""
+def read_lazily(output: Output, name: str, *, partition_bytes: int = 1) -> "dd.DataFrame":
+    """One table of an output. A partition holds whole files, about `partition_bytes` of them."""
     import dask.dataframe as dd
 
     files = _files(output, name)
     meta = to_frame(decode(files[0]).slice(0, 0))
     if "geometry" in meta:
         import dask_geopandas  # noqa: F401  Registers GeoDataFrame partitions with Dask.
-    return dd.from_map(_partition, files, meta=meta, label=f"read-{name}")
+    groups: dict[int, list[StoredFile]] = {}
+    for file, end in zip(files, accumulate(file.size for file in files), strict=True):
+        groups.setdefault(end // partition_bytes, []).append(file)
+    return dd.from_map(_partition, list(groups.values()), meta=meta, label=f"read-{name}")
 
 
-def _partition(file: StoredFile, columns: Sequence[str] | None = None) -> "pd.DataFrame":
-    return to_frame(decode(file, columns))
+def _partition(files: list[StoredFile], columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    return to_frame(pa.concat_tables(decode(file, columns) for file in files))
 
 
 def _files(output: Output, name: str) -> list[StoredFile]:

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
+
+import numpy as np
 
 from windthrow.engine.errors import InputError
 
@@ -41,7 +44,7 @@ class Layer:
 
 def gust_layers(thresholds: float | str | Sequence[float | str]) -> list[Layer]:
     """Layers for thresholds such as 15 or "p98": values from the lowest up, then percentiles."""
-    listed = [thresholds] if isinstance(thresholds, str | int | float) else thresholds
+    listed = np.ravel(np.array(thresholds, dtype=object))
     layers = {_gust_layer(part) for item in listed for part in str(item).split(",")}
     if not 1 <= len(layers) <= MAX_GUST_THRESHOLDS:
         raise InputError(f"{len(layers)} gust thresholds given. Give 1 to {MAX_GUST_THRESHOLDS}.")
@@ -51,21 +54,22 @@ def gust_layers(thresholds: float | str | Sequence[float | str]) -> list[Layer]:
 def _gust_layer(text: str) -> Layer:
     text = text.strip().lower()
     try:
-        level = float(text.removeprefix("p"))
+        level = float(f"{float(text.removeprefix('p')):g}")
     except ValueError:
         level = 0.0
-    if not 0 < level < 100:
+    # A low percentile is far likelier to be a quantile, such as p0.98, than to be meant.
+    if not (50 if text.startswith("p") else 1) <= level < 100:
         raise InputError(
-            f"The gust threshold '{text}' is not usable. Give m/s between 0 and 100, such as 15, "
-            "or a local percentile, such as p98."
+            f"The gust threshold '{text}' is not usable. Give m/s from 1 to under 100, such as 15, "
+            "or a local percentile from p50 up, such as p98."
         )
-    return Layer("wind", float(f"{level:g}"), text.startswith("p"))
+    return Layer("wind", level, text.startswith("p"))
 
 
 def pressure_layer(threshold_hpa: float) -> Layer:
-    if not 850 <= threshold_hpa <= 1100:
+    if not (isinstance(threshold_hpa, Real) and 850 <= threshold_hpa <= 1100):
         raise InputError(
-            f"The pressure threshold {threshold_hpa:g} is not usable. Give hPa, such as 1000."
+            f"The pressure threshold {threshold_hpa!r} is not usable. Give hPa, such as 1000."
         )
     return Layer("pressure", float(threshold_hpa))
 
@@ -81,8 +85,8 @@ class Method:
     def __post_init__(self) -> None:
         if self.tracking not in get_args(Tracking):
             raise InputError(f"No tracking is named '{self.tracking}'. Choose overlap or paper.")
-        if self.divide_lows_hpa is not None and not self.divide_lows_hpa > 0:
-            raise InputError("The depth that divides lows must be above 0 hPa. Try 2.")
+        if self.divide_lows_hpa is not None and not 0 < self.divide_lows_hpa <= 50:
+            raise InputError("The depth that divides lows must be above 0, up to 50 hPa. Try 2.")
 
     @property
     def fields(self) -> list[str]:

@@ -12,11 +12,11 @@ from windthrow.engine.storms.objects import Columns
 
 
 def summarise(
-    objects: Columns, footprints: Footprints, ids: Ids, base: int | None, blind: Serials
+    objects: Columns, footprints: Footprints, ids: Ids, base: int | None, unseen: dict[str, Serials]
 ) -> pa.Table:
     """From all the objects of some storms: `serial`, `storm`, `extreme`, `severity`, `peak_*`.
 
-    `blind` are the steps with nothing to see. A storm beside one may have lasted longer.
+    `unseen` are each field's sorted steps without data. A storm beside one may have lasted longer.
     """
     layer = ids.layer(objects["serial"])
     is_low = np.array([spec.kind == "pressure" for spec in ids.layers])[layer]
@@ -33,7 +33,14 @@ def summarise(
     severity = np.where(layer == base, objects["severity"][order], 0) * (ids.axis.step / 3600)
     areas = ids.grid.cell_area_km2[footprints.starts // ids.grid.columns] * footprints.lengths
     swept = np.bincount(np.searchsorted(storms, footprints.storms), areas, len(storms))
-    unknown = 0.0 if base is not None else np.nan
+    first, last = steps[starts], steps[ends]
+    blind = np.unique(np.concatenate(list(unseen.values())))
+
+    def during(missing: Serials) -> Serials:
+        return np.searchsorted(missing, last, side="right") - np.searchsorted(missing, first)
+
+    # A low under which no gust was ever seen is not a calm one.
+    unknown = np.nan if base is None else np.where(during(unseen["gust"]) > last - first, np.nan, 0)
     columns = {
         "storm_id": ids.text(storms),
         "start": ids.times(serial[starts]),
@@ -43,8 +50,9 @@ def summarise(
         "gust_max": np.fmax.reduceat(np.where(is_low, np.nan, extreme), starts),
         "area_swept_km2": swept + unknown,
         "severity_index": np.add.reduceat(severity, starts) + unknown,
-        "open_start": np.isin(steps[starts] - 1, blind),
-        "open_end": np.isin(steps[ends] + 1, blind),
+        "open_start": np.isin(first - 1, blind),
+        "open_end": np.isin(last + 1, blind),
+        "gap_steps": during(blind),
         "geometry": _paths(points, np.searchsorted(storm[leads], storms)),
     }
     return pa.table({name: pa.array(column, from_pandas=True) for name, column in columns.items()})

@@ -12,6 +12,8 @@ from windthrow.engine.grid import SAME_PLACE_CELLS, Grid
 # The rounding of a longitude near 360 that was stored as float32.
 _FLOAT32_DEGREES = 3e-5
 _DENOMINATORS = (1, 10, 100, 120, 240, 1000, 3600, 10_000)
+# Over four times ERA5-Land's globe. A task holds at least one whole frame of each field.
+MAX_CELLS = 30_000_000
 Box = tuple[float, float, float, float]
 
 
@@ -68,6 +70,11 @@ def place(lats: ArrayLike, lons: ArrayLike, bbox: Box | None = None) -> Placemen
     lon0, dlon = _regular(eastward, "longitudes")
     whole = Grid(lat0=lat0, lon0=lon0, dlat=-dlat, dlon=dlon, rows=len(rows), columns=len(columns))
     kept_rows, kept_columns = _inside(whole, bbox or (-180, -90, 180, 90))
+    if len(kept_rows) * len(kept_columns) > MAX_CELLS:
+        raise InputError(
+            f"Its grid has {len(kept_rows):,} x {len(kept_columns):,} cells, and the limit is "
+            f"{MAX_CELLS:,}. Give a bbox, or coarsen it."
+        )
     grid = Grid(
         lat0=float(whole.lats[kept_rows[0]]),
         lon0=round((float(whole.lons[kept_columns[0]]) + 180) % 360 - 180, 10),

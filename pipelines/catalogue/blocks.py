@@ -32,6 +32,11 @@ class Stretch:
         """The position of the block's first step on the time axis."""
         return self.block.index * self.block.layout.block_steps
 
+    @property
+    def span(self) -> range:
+        """The steps as positions on the time axis."""
+        return range(self.origin + self.steps.start, self.origin + self.steps.stop)
+
 
 def build_block(job: Job, folder: Folder, setup: objects.Setup, settings: dict[str, Any]) -> Piece:
     stretch: Stretch = job.item

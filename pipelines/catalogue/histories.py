@@ -41,19 +41,19 @@ class History:
 
     chapters: list[Chapter]
     continuing: Serials
-    blind: Serials
+    unseen: dict[str, Serials]
 
 
 def history_jobs(
     pieces: list[Piece],
     spans: list[range],
-    blind: Serials,
+    unseen: dict[str, Serials],
     folder: Folder,
     ids: Ids,
     compute: Compute,
     salt: str,
 ) -> list[Job]:
-    """`spans` are the blocks' steps on the time axis, and `blind` the sorted steps unseen."""
+    """`spans` are the blocks' steps on the time axis, and `unseen` those that fields lack."""
     chapters = [
         Chapter(
             piece.name,
@@ -65,7 +65,8 @@ def history_jobs(
         for piece, span in zip(pieces, spans, strict=True)
     ]
     entering, keys, leaving = [], [], Handover.empty()
-    for n, (roots, last) in enumerate(compute.map(_edges, chapters, label="ids", shared=[ids])):
+    edges = compute.map(_edges, chapters, label="storms: giving ids", shared=[ids])
+    for n, (roots, last) in enumerate(edges):
         handover = Handover(roots[0], leaving.track_of(roots[0]), leaving.storm_of(roots[0]))
         chapters[n] = chapter = replace(chapters[n], handover=handover)
         keys.append(key_of(chapter.lineage.digest, chapter.footprints.digest, vars(handover)))
@@ -76,9 +77,10 @@ def history_jobs(
     for n, chapter in enumerate(chapters):
         ending = np.setdiff1d(entering[n], entering[n + 1])
         first = bisect_right(starts, ids.steps(ending).min()) - 1 if len(ending) else n
-        near = slice(*np.searchsorted(blind, [starts[first] - 1, chapter.steps.stop + 1]))
-        history = History(chapters[first : n + 1], entering[n + 1], blind[near])
-        key = key_of(salt, keys[first : n + 1], history.continuing, history.blind)
+        reach = starts[first] - 1, chapter.steps.stop + 1
+        near = {name: steps[slice(*steps.searchsorted(reach))] for name, steps in unseen.items()}
+        history = History(chapters[first : n + 1], entering[n + 1], near)
+        key = key_of(salt, keys[first : n + 1], history.continuing, near)
         jobs.append(Job(f"ids-{chapter.name}", key, history))
     return jobs
 
@@ -111,7 +113,7 @@ def build_history(
     )
     ending = np.setdiff1d(storms, history.continuing)
     objects, footprints = _gather(history, ending, ids)
-    storm_table = summaries.summarise(objects, footprints, ids, base, history.blind)
+    storm_table = summaries.summarise(objects, footprints, ids, base, history.unseen)
     files = {
         f"tracks/{chapter.name}.parquet": catalogue.encode(track_table, settings),
         f"storms/{chapter.name}.parquet": catalogue.encode(storm_table, settings),

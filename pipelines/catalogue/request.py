@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from windthrow.storage.location import Location, Source
 from windthrow.storage.publishing import Output, key_of
 
 # Raise it with any change to what the stage computes: stored blocks are then rebuilt.
-ALGORITHM = 1
+ALGORITHM = 2
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,23 @@ class Request:
                     "and underscores, and no name of a weather field."
                 )
         span = None
+        if reference and not (len(reference) == 2 and any(each.is_percentile for each in wanted)):
+            raise InputError(
+                "A reference period is the start and end behind a percentile. "
+                "Give both, with a gust threshold such as p98, or leave it out."
+            )
         if any(layer.is_percentile for layer in layers):
             ends = reference or (earlier and earlier.settings.get("reference")) or cube.span()
             span = Period.of(*ends or ())
-        return cls(cube, method, Period.of(start, end), dict(sorted(rasters.items())), span)
+        request = cls(cube, method, Period.of(start, end), dict(sorted(rasters.items())), span)
+        if not request.stretches:
+            held = cube.span()
+            holds = f"It holds {held[0]} to {held[1]}" if held else "It is empty"
+            raise InputError(
+                f"{cube} has no gust or pressure in the period. {holds}; "
+                "change the start or end, or ingest more."
+            )
+        return request
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -96,35 +110,28 @@ class Request:
         """What every piece depends on. `inputs` are the digests of thresholds and rasters."""
         return key_of(ALGORITHM, self.cube.layout.to_json(), self.settings, self.fields, inputs)
 
-    def jobs(self, salt: str) -> list[Job]:
+    @cached_property
+    def stretches(self) -> list[Stretch]:
         """One for each block that holds gust or pressure in the period."""
-        names, fields, jobs = self.method.fields, self.fields, []
         length, axis = self.cube.layout.block_steps, self.cube.layout.axis
         first = 0 if self.period.start is None else int(axis.floor(self.period.start - 1)) + 1
         stop = len(axis) if self.period.end is None else int(axis.floor(self.period.end)) + 1
-        blocks = self.cube.blocks(self.period)
-        starts = axis.times([block.index * length for block in blocks])
-        last: Stretch | None = None
-        for block, start in zip(blocks, np.datetime_as_string(starts, "m").tolist(), strict=True):
+        names, found = self.method.fields, list[Stretch]()
+        for block in self.cube.blocks(self.period):
             origin = block.index * length
-            inside = range(max(first - origin, 0), min(stop - origin, length))
-            held = block.held(names)[inside.start : inside.stop].nonzero()[0]
-            if not len(held):
-                continue
-            steps = range(inside.start + held[0], inside.start + held[-1] + 1)
-            touching = last is not None and last.origin + last.steps.stop == origin + steps.start
-            previous = last.block if last and touching else None
-            last = Stretch(block, steps, previous)
-            neighbour = previous and previous.digests(names)
-            key = key_of(
-                salt, block.index, steps.start, steps.stop, block.digests(fields), neighbour
-            )
-            jobs.append(Job(start.replace("-", "").replace(":", ""), key, last))
-        if not jobs:
-            span = self.cube.span()
-            holds = f"It holds {span[0]} to {span[1]}" if span else "It is empty"
-            raise InputError(
-                f"{self.cube} has no gust or pressure in the period. {holds}; "
-                "change the start or end, or ingest more."
-            )
+            steps = block.extent(names, range(max(first - origin, 0), min(stop - origin, length)))
+            if steps:
+                touching = found and found[-1].span.stop == origin + steps.start
+                found.append(Stretch(block, steps, found[-1].block if touching else None))
+        return found
+
+    def jobs(self, salt: str) -> list[Job]:
+        names, fields, jobs = self.method.fields, self.fields, []
+        starts = self.cube.layout.axis.times([stretch.origin for stretch in self.stretches])
+        texts = np.datetime_as_string(starts, "m").tolist()
+        for stretch, start in zip(self.stretches, texts, strict=True):
+            block, steps = stretch.block, stretch.steps
+            before = stretch.previous and stretch.previous.digests(names)
+            key = key_of(salt, block.index, steps.start, steps.stop, block.digests(fields), before)
+            jobs.append(Job(start.replace("-", "").replace(":", ""), key, stretch))
         return jobs

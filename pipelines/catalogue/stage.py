@@ -12,6 +12,7 @@ from windthrow.engine.storms.statistics import StaticRaster
 from windthrow.engine.times import Instant
 from windthrow.pipelines.catalogue import gaps, histories, thresholds
 from windthrow.pipelines.catalogue.blocks import build_block
+from windthrow.pipelines.catalogue.report import report
 from windthrow.pipelines.catalogue.request import Request
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
@@ -74,6 +75,11 @@ def storms(
             return Catalogue(_publish(request, publisher, compute))
 
 
+def load_storms(source: Source) -> Catalogue:
+    """A finished catalogue."""
+    return Catalogue(source)
+
+
 def plan_storms(request: Request, output: Output | None) -> StagePlan:
     wanted = [request.static_piece(name) for name in request.static]
     for layer in request.method.layers:
@@ -82,7 +88,12 @@ def plan_storms(request: Request, output: Output | None) -> StagePlan:
             wanted.append((thresholds.threshold_path(layer), key))
     found = [output and output.done(*name_and_key) for name_and_key in wanted]
     jobs = request.jobs(request.salt([piece and piece.files for piece in found]))
-    return estimate(request.cube.layout, len(jobs), count_done(output, jobs))
+    done = count_done(output, jobs)
+    if output and done == len(jobs):
+        # A shorter period builds no block, and still changes the catalogue.
+        published = sum("objects" in piece.meta for piece in output.pieces.values())
+        done -= published > done
+    return estimate(request.cube.layout, len(jobs), done)
 
 
 def estimate(layout: Layout, blocks: int, done: int) -> StagePlan:
@@ -102,19 +113,17 @@ def _publish(request: Request, publisher: Publisher, compute: Compute) -> Output
     setup, salt = _prepare(request, publisher, compute)
     jobs = request.jobs(salt)
     pieces = build(publisher, compute, build_block, jobs, stage="storms", shared=(setup, settings))
-    spans = [
-        range(j.item.origin + j.item.steps.start, j.item.origin + j.item.steps.stop) for j in jobs
-    ]
+    spans = [stretch.span for stretch in request.stretches]
     missing = {
         name: gaps.unobserved(pieces, spans, layout.block_steps, name) for name in method.fields
     }
-    blind = np.unique(np.concatenate([*missing.values(), [spans[0].start - 1, spans[-1].stop]]))
+    unseen = {n: np.r_[spans[0].start - 1, steps, spans[-1].stop] for n, steps in missing.items()}
     ids, earlier = Ids(layout.grid, layout.axis, method.layers), dict(publisher.output.pieces)
     tracked = build(
         publisher,
         compute,
         histories.build_history,
-        histories.history_jobs(pieces, spans, blind, publisher.folder, ids, compute, salt),
+        histories.history_jobs(pieces, spans, unseen, publisher.folder, ids, compute, salt),
         stage="storms",
         unit="blocks of tracks",
         shared=(ids, method.base, settings),
@@ -128,15 +137,11 @@ def _publish(request: Request, publisher: Publisher, compute: Compute) -> Output
         publisher.record(publisher.folder.piece("gaps", key_of(gap_file), gap_file))
     per_layer = np.sum([piece.meta["objects"] for piece in pieces], axis=0).tolist()
     counts = {name: sum(piece.meta[name] for piece in tracked) for name in ("tracks", "storms")}
-    for layer, number in zip(method.layers, per_layer, strict=True):
-        summary.count("storms", f"{layer.kind} objects at {layer.threshold}", number)
-    for name, number in counts.items():
-        summary.count("storms", name, number)
-    for name, steps in missing.items():
-        summary.count("storms", f"steps without {name}, recorded as gaps", len(steps))
     first, last = layout.axis.times([spans[0].start, spans[-1][-1]]).astype(str).tolist()
     meta = {"grid": vars(layout.grid), "step_s": layout.axis.step, "start": first, "end": last}
-    return publisher.finish(meta | {"counts": {"objects": sum(per_layer)} | counts})
+    output = publisher.finish(meta | {"counts": {"objects": sum(per_layer)} | counts})
+    report(request, output, per_layer, missing)
+    return output
 
 
 def _prepare(request: Request, publisher: Publisher, compute: Compute) -> tuple[Setup, str]:
@@ -181,5 +186,5 @@ def _count_renamed(
         for path in piece.files
         if path.startswith("tracks/") and old.files[path] != piece.files[path]
     ]
-    found = compute.map(histories.renamed_tracks, replaced, label="renamed tracks")
+    found = compute.map(histories.renamed_tracks, replaced, label="storms: comparing ids")
     summary.count("storms", "tracks renamed", len({name for names in found for name in names}))

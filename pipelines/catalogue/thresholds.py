@@ -27,18 +27,20 @@ def threshold_path(layer: Layer) -> str:
 
 def threshold_key(cube: Cube, layer: Layer, reference: Period) -> str:
     """Covers the reference period's gusts alone, so that appending to the store keeps it."""
-    contents = [
-        block.digests(["gust"])
-        if (inside := reference.holds(block.times)).all()
-        else block.read("gust")[inside]
-        for block in _blocks(cube, reference)
-    ]
+    blocks = _blocks(cube, reference)
+    contents: list[Any] = [block.digests(["gust"]) for block in blocks]
+    for edge in (0, -1) if blocks else ():
+        if not (inside := reference.holds(blocks[edge].times)).all():
+            contents[edge] = blocks[edge].read("gust")[inside]
     return key_of(_VERSION, vars(cube.layout.grid), layer.level, vars(reference), contents)
 
 
 def _blocks(cube: Cube, reference: Period) -> list[Block]:
+    blocks = [block for block in cube.blocks(reference) if any(block.digests(["gust"]))]
     return [
-        b for b in cube.blocks(reference) if (b.held(["gust"]) & reference.holds(b.times)).any()
+        block
+        for n, block in enumerate(blocks, 1)
+        if 1 < n < len(blocks) or (block.held(["gust"]) & reference.holds(block.times)).any()
     ]
 
 
@@ -48,6 +50,15 @@ def local_threshold(
     grid, name, blocks = cube.layout.grid, threshold_path(layer), _blocks(cube, reference)
     if not blocks:
         raise InputError(f"{cube} has no gust in the reference period. Choose another period.")
+    times = np.concatenate([b.times[b.held(["gust"]) & reference.holds(b.times)] for b in blocks])
+    if len(times) < (needed := round(100 / (100 - layer.level))):
+        raise InputError(
+            f"{layer.threshold} needs {needed:,} or more steps of gust, and {cube} has "
+            f"{len(times):,} in the reference period. Lengthen that, or give a threshold in m/s."
+        )
+    summary.remark(
+        "storms", f"{layer.threshold} is from {len(times):,} steps, {times[0]} to {times[-1]}."
+    )
     key = threshold_key(cube, layer, reference)
     if piece := publisher.reuse(name, key):
         return piece
@@ -55,8 +66,9 @@ def local_threshold(
     def counter(floors: NDArray[np.float64], width: float) -> percentiles.Counts:
         tasks = [blocks[n : n + _BLOCKS_A_TASK] for n in range(0, len(blocks), _BLOCKS_A_TASK)]
         total = np.zeros((*grid.shape, percentiles.BINS), np.uint32)
-        shared = (reference, floors, width)
-        for batch in compute.batches(_count, tasks, label=layer.threshold, shared=shared):
+        shared, passes = (reference, floors, width), percentiles.WIDTHS_MS
+        label = f"storms: {layer.threshold}, pass {passes.index(width) + 1} of {len(passes)}"
+        for batch in compute.batches(_count, tasks, label=label, shared=shared):
             for counts in batch.values():
                 total += counts
         return total
@@ -67,7 +79,6 @@ def local_threshold(
     settings = {"reference": [str(reference.start), str(reference.end)]}
     data = catalogue.encode(table, settings, use_dictionary=["lon", "lat"])
     publisher.record(piece := publisher.folder.piece(name, key, {name: data}))
-    summary.remark("storms", f"{layer.threshold} is from {reference.start} to {reference.end}")
     return piece
 
 

@@ -58,7 +58,8 @@ def build(
     summary.count(stage, f"{unit} up to date", len(pieces))
     failures: dict[int, WindthrowError] = {}
     arguments = (task, publisher.folder, *shared)
-    for batch in compute.batches(_attempt, due, label=stage, shared=arguments, processes=processes):
+    label = stage if unit == "blocks" else f"{stage}: {unit}"
+    for batch in compute.batches(_attempt, due, label=label, shared=arguments, processes=processes):
         built = [result for result in batch.values() if isinstance(result, Piece)]
         failures |= {n: result for n, result in batch.items() if not isinstance(result, Piece)}
         if built:

@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from windthrow.storage import parquet
+from windthrow.storage.catalogue import Catalogue
+from windthrow.storage.cube import Cube
 from windthrow.storage.location import Location
 from windthrow.storage.models import Evaluation, Model
 from windthrow.storage.predictions import PredictionFile
 from windthrow.storage.publishing import Output
 from windthrow.storage.training_table import TABLE
+from windthrow.storage.weather.store import WEATHER
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,15 @@ class Results:
     """Each part is read when it is first used."""
 
     folder: Location
+
+    @cached_property
+    def weather(self) -> "xr.Dataset":
+        """Lazy, over the range that the store holds."""
+        return Cube.open(self.folder / "weather.zarr", WEATHER).to_xarray()
+
+    @cached_property
+    def storms(self) -> Catalogue:
+        return Catalogue(self.folder / "storms")
 
     @cached_property
     def table(self) -> "pd.DataFrame":

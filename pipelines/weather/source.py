@@ -30,3 +30,8 @@ def weather_cube(source: "Source | Cube | xr.Dataset | xr.DataArray") -> Iterato
             yield update(gather([source], store), store, Selection(), compute, replacing=False)
     else:
         yield Cube.open(source, WEATHER)
+
+
+def load_weather(source: Source) -> "xr.Dataset":
+    """A store as a lazy dataset over the range that it holds. Damage is an error, never NaN."""
+    return Cube.open(source, WEATHER).to_xarray()

@@ -1,6 +1,6 @@
 """One block of time with all its fields: what a task reads or writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,14 @@ class Block:
         for field in self.fields if fields is None else fields:
             held |= self.status(field) != ABSENT
         return held
+
+    def extent(self, fields: Sequence[str], within: range) -> range:
+        """From the first to the last of these steps that any of the fields holds."""
+        texts = self.meta.get("status", {})
+        if any(texts.get(field) == str(FINAL) for field in fields):  # Most blocks of an archive.
+            return within
+        held = within.start + np.flatnonzero(self.held(fields)[within.start : within.stop])
+        return range(held[0], held[-1] + 1) if len(held) else range(0)
 
     def digests(self, fields: Iterable[str]) -> list[str | None]:
         """What a piece's key must cover if the piece reads these fields."""

@@ -35,6 +35,14 @@ class Cube:
     def open(cls, source: Source, form: Format) -> "Cube":
         return cls(Output.open(source, form))
 
+    @classmethod
+    def holding_data(cls, output: Output | None) -> "Cube | None":
+        """Until a store holds a value, its grid and fields bind nothing."""
+        pieces = output.pieces.items() if output else ()
+        if output is None or not any(name.isdigit() and piece.files for name, piece in pieces):
+            return None
+        return cls(output)
+
     def __str__(self) -> str:
         return str(self.output.folder.root)
 
@@ -48,15 +56,17 @@ class Cube:
         period, axis, steps = period or Period(), self.layout.axis, self.layout.block_steps
         first = 0 if period.start is None else int(axis.floor(period.start - 1) + 1) // steps
         last = len(axis) if period.end is None else int(axis.floor(period.end)) // steps
-        stored = (int(n) for n, piece in self.output.pieces.items() if n.isdigit() and piece.files)
-        return [self.block(index) for index in sorted(stored) if first <= index <= last]
+        return [self.block(index) for index in sorted(self._stored()) if first <= index <= last]
 
     def span(self) -> tuple[np.datetime64, np.datetime64] | None:
         """The first and last time held."""
-        blocks = self.blocks()
-        if not blocks:
+        if not (stored := self._stored()):
             return None
-        return blocks[0].times[blocks[0].held()][0], blocks[-1].times[blocks[-1].held()][-1]
+        first, last = self.block(min(stored)), self.block(max(stored))
+        return first.times[first.held()][0], last.times[last.held()][-1]
+
+    def _stored(self) -> list[int]:
+        return [int(n) for n, piece in self.output.pieces.items() if n.isdigit() and piece.files]
 
     def to_xarray(self) -> "xr.Dataset":
         """A lazy dataset over the range held. A damaged chunk raises when it is computed."""
@@ -115,10 +125,7 @@ class CubeWriter(Publisher):
 
     @property
     def stored(self) -> Cube | None:
-        """The cube, unless it holds no block yet."""
-        if not any(name.isdigit() for name in self.output.pieces):
-            return None
-        return Cube(self.output)
+        return Cube.holding_data(self.output)
 
     def define(self, layout: Layout, fields: dict[str, Field], attrs: dict[str, Any]) -> Cube:
         """Set the layout and add fields and attributes to the stored ones."""

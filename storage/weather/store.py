@@ -15,9 +15,8 @@ _EXACT_MARK = "0"
 
 
 def find_store(place: Location) -> Cube | None:
-    """The store, if it holds any block."""
-    output = Output.find(place, WEATHER)
-    return Cube(output) if output and any(name.isdigit() for name in output.pieces) else None
+    """The store, if it holds any data."""
+    return Cube.holding_data(Output.find(place, WEATHER))
 
 
 def status_along(cube: Cube, field: str, *, lost: Collection[int] = ()) -> NDArray[np.uint8]:
