@@ -1,3 +1,4 @@
+from . import plots as plots
 from .catalogue.labelling import label as label
 from .catalogue.stage import load_storms as load_storms
 from .catalogue.stage import storms as storms
@@ -20,7 +21,6 @@ from .places.grid_stage import grid as grid
 from .records.api import outages as outages
 from .regions.values import zonal as zonal
 from .replay.stage import risk as risk
-from .reporting import plots as plots
 from .reporting.exports import export as export
 from .reporting.reports import report as report
 from .runtime.summary import collect as collect

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from windthrow.engine.durations.classes import CLASS_COLUMNS, CLASS_LABELS
+from windthrow.pipelines import plots
 from windthrow.pipelines.modelling.text import number
-from windthrow.pipelines.reporting import plots, words
+from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.contents import Contents
 from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, data_address

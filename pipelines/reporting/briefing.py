@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from windthrow.pipelines.reporting import plots, words
+from windthrow.pipelines import plots
+from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.page import (
     Block,
     Column,

@@ -66,7 +66,7 @@ def export(
         raise InputError("The study has no table to export. Add [areas], or storms to find.")
     if suffix == "gpkg":
         areas = readers["areas"]() if "areas" in readers else None
-        write_geopackage({n: _with_shapes(n, f, areas) for n, f in frames.items()}, target)
+        write_geopackage(_layers(frames, areas), target)
     elif suffix == "csv":
         write_table(_flat(*frames.values()), target)
     else:
@@ -87,7 +87,7 @@ def _of_study(contents: Contents, events: list[str]) -> Iterator[tuple[str, Read
         yield "results", partial(contents.rows, events or None)
         yield "events", lambda: contents.events
     if "evaluation" in outputs:
-        for name in {"scores", "calibration"}.intersection(contents.results.evaluation.tables):
+        for name in sorted({"scores", "calibration"} & set(contents.results.evaluation.tables)):
             yield name, partial(contents.evaluated, name)
     if "model" in outputs:
         for name in contents.results.model.tables:
@@ -113,18 +113,22 @@ def _within(frames: dict[str, pd.DataFrame], events: list[str]) -> dict[str, pd.
     return frames | kept
 
 
-def _with_shapes(name: str, frame: pd.DataFrame, areas: pd.DataFrame | None) -> pd.DataFrame:
-    """A table of areas becomes a layer that can be mapped as it is."""
+def _layers(frames: dict[str, pd.DataFrame], areas: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
+    """Each table of areas gets their shapes, so that it can be mapped as it is."""
     import geopandas as gpd
 
-    if areas is None or "geometry" in frame or "area" not in frame or frame["area"].isna().any():
-        return frame
-    shapes = areas.drop_duplicates("area").set_index("area").geometry.reindex(frame["area"])
-    if shapes.count_coordinates().sum() > MOST_SHAPE_POINTS:
-        remedy = "Join it to 'areas' by `area`, or choose fewer events."
-        summary.remark("export", f"'{name}' is too long to hold shapes. {remedy}")
-        return frame
-    return gpd.GeoDataFrame(frame, geometry=shapes.array)
+    layers = dict(frames)
+    for name, frame in frames.items():
+        if areas is None or "geometry" in frame or "area" not in frame or frame["area"].hasnans:
+            continue
+        shapes = areas.drop_duplicates("area").set_index("area").geometry.reindex(frame["area"])
+        if shapes.count_coordinates().sum() <= MOST_SHAPE_POINTS:
+            layers[name] = gpd.GeoDataFrame(frame, geometry=shapes.array)
+        else:
+            layers.setdefault("areas", areas)
+            remedy = "Join it to 'areas' by `area`, or choose fewer events."
+            summary.remark("export", f"'{name}' is too long to hold shapes. {remedy}")
+    return layers
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:

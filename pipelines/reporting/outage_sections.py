@@ -6,8 +6,9 @@ import pandas as pd
 
 from windthrow.engine.evaluation.splits import SPLITS
 from windthrow.engine.times import Period
+from windthrow.pipelines import plots
 from windthrow.pipelines.modelling.text import number
-from windthrow.pipelines.reporting import plots, words
+from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.contents import Contents
 from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, Tiles

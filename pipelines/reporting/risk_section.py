@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from windthrow.pipelines.reporting import plots, words
+from windthrow.pipelines import plots
+from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, Tiles
 from windthrow.storage.forecasts import Risk
