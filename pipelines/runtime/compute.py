@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.runtime.pools import ClusterPool, LocalPool
 from windthrow.pipelines.runtime.progress import progress
+from windthrow.pipelines.runtime.workers import present, reachable
 from windthrow.storage.location import redact
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Compute:
         if not items:
             return
         with (
-            self._pool(function, shared, label, processes and len(items) > 1) as pool,
+            closing(self._pool(function, shared, label, processes and len(items) > 1)) as pool,
             progress(label, len(items)) as advance,
         ):
             suspects = yield from self._drive(pool, enumerate(items), advance)
@@ -84,10 +85,7 @@ class Compute:
         """How many tasks can run at once, now. A cluster is given time to start a worker."""
         if self.client is None:
             return self.workers
-        from windthrow.pipelines.runtime import workers
-
-        with workers.reachable(self.client):
-            return sum(workers.present(self.client).values())
+        return sum(present(self.client).values())
 
     def _drive(
         self, pool: Pool, waiting: Iterator[tuple[int, Any]], advance: Callable[[int], None]
@@ -120,21 +118,12 @@ class Compute:
 
         return isinstance(error, KilledWorker)
 
-    @contextmanager
     def _pool(
         self, function: Callable[..., Any], shared: Sequence[Any], label: str, processes: bool
-    ) -> Iterator[Pool]:
+    ) -> Pool:
         if self.client is None:
-            with closing(LocalPool(function, shared, self.workers, processes=processes)) as here:
-                yield here
-            return
-        from windthrow.pipelines.runtime.workers import reachable
-
-        with (
-            reachable(self.client),
-            closing(ClusterPool(function, shared, self.client, label)) as pool,
-        ):
-            yield pool
+            return LocalPool(function, shared, self.workers, processes=processes)
+        return ClusterPool(function, shared, self.client, label)
 
 
 @contextmanager
@@ -157,7 +146,8 @@ def connect(workers: int | None = None, scheduler: Scheduler = None) -> Iterator
                 f"No Dask scheduler answers at {redact(scheduler)}. Check the address, "
                 "or leave it out to run on this machine."
             ) from None
-        with client:
+        with client, reachable(client):
             yield Compute(cores, client)
     else:
-        yield Compute(cores, scheduler)
+        with reachable(scheduler):
+            yield Compute(cores, scheduler)

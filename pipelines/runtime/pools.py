@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from windthrow.pipelines.runtime.workers import present, require_access
 from windthrow.storage.publishing import traffic
 
 if TYPE_CHECKING:
@@ -71,22 +72,18 @@ class ClusterPool:
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def threads(self) -> int:
-        from windthrow.pipelines.runtime import workers
-
         if time.monotonic() - self._looked > _LOOK_EVERY_S:
-            self._threads = sum(workers.present(self._client).values())
+            self._threads = sum(present(self._client).values())
             self._looked = time.monotonic()
         return self._threads
 
     def submit(self, items: dict[int, Any]) -> None:
         import dask
 
-        from windthrow.pipelines.runtime import workers
-
         if not items:
             return
         if self._sent is None:
-            workers.require_access(self._client, (items, self._shared))
+            require_access(self._client, (items, self._shared))
             # As a task and not as scattered data, it can be made again when its worker is lost.
             whole = dask.delayed(partial(_with_shared, self._function, self._shared))
             self._sent = self._client.compute(whole)

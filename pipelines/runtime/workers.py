@@ -36,9 +36,10 @@ def reachable(client: "Client") -> Iterator[None]:
     """Turn the many ways in which a lost scheduler shows into one error."""
     try:
         yield
+    except WindthrowError:
+        raise
     except Exception as error:
-        if isinstance(error, OSError):  # A request may fail before the client notices the loss.
-            time.sleep(SETTLE_S)
+        time.sleep(SETTLE_S)  # A request may fail before the client notices the loss.
         if client.status == "running" and not isinstance(error, CancelledError):
             raise
         raise ClusterError(
