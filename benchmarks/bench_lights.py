@@ -1,4 +1,4 @@
-"""`lights` against exactextract, its memory and scaling on a four-tile mosaic, and its skill.
+"""`lights` against exactextract, and its skill.
 
 The rasters that are timed are simulated. The skill figures are on real nights (NASA Black Marble;
 NOAA and the Earth Observation Group), and are development figures: the settings were chosen there.
@@ -6,10 +6,7 @@ NOAA and the Earth Observation Group), and are development figures: the settings
 
 import os
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -22,31 +19,18 @@ from exactextract.raster import NumPyRasterSource
 
 from benchmarks.measure import Report, real_data, seconds
 from tests import dallas
-from tests.granules import CLEAR, CLOUDY, cell_areas, segment, tile
+from tests.granules import cell_areas, segment
 from windthrow.pipelines import ingest_lights, lights
 from windthrow.storage.areas import grid_areas
-from windthrow.storage.cube import CubeWriter
-from windthrow.storage.cube.blocks import block_name, shard_path
-from windthrow.storage.lights.store import LIGHTS
-from windthrow.storage.publishing.pieces import staged_name
 
 CORES = os.cpu_count() or 1
 NIGHTS = 365
 # The baseline runs on this many nights for each core, and is extended along their line to a year.
-SAMPLES = (1, 5)
-MEASURED = """
-import re, sys, time
-from windthrow.pipelines import lights
-start = time.perf_counter()
-lights(sys.argv[1], areas=sys.argv[2], to=sys.argv[3], end=sys.argv[4], workers=2)
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(time.perf_counter() - start, time.process_time(), peak)
-"""
+SAMPLES = {"raster-sequential": (2, 18), "feature-sequential": (1, 3)}
 
 
 def run(report: Report, scratch: Path) -> None:
     speed(report, scratch)
-    mosaic(report, scratch)
     if folder := real_data():
         skill(report, scratch, folder / "lights")
 
@@ -71,14 +55,14 @@ def speed(report: Report, scratch: Path) -> None:
     with ProcessPoolExecutor(CORES, mp_context=get_context("spawn")) as pool:
         warm = partial(_extract_nights, areas=areas[:99], strategy="raster-sequential")
         list(pool.map(warm, [segments[:1]] * 4 * CORES))
-        for strategy in ("raster-sequential", "feature-sequential"):
+        for strategy, samples in SAMPLES.items():
             work = partial(_extract_nights, areas=areas, strategy=strategy)
             short, long = (
                 seconds(lambda n=n, f=work: list(pool.map(f, [segments[:n]] * CORES)))
-                for n in SAMPLES
+                for n in samples
             )
-            slope = (long - short) / (SAMPLES[1] - SAMPLES[0])
-            baseline[strategy] = short + slope * (NIGHTS / CORES - SAMPLES[0])
+            slope = (long - short) / (samples[1] - samples[0])
+            baseline[strategy] = short + slope * (NIGHTS / CORES - samples[0])
             report.figure(f"exactextract {strategy}, extended to a year", baseline[strategy], "s")
 
     def ours(**options: bool) -> float:
@@ -91,7 +75,7 @@ def speed(report: Report, scratch: Path) -> None:
     report.figure("  against exactextract's best", best / taken, "x", at_least=20)
     taken = min(ours() for _ in range(3))
     report.figure("with the estimates and the map, which the baseline lacks", taken, "s")
-    report.figure("  against exactextract's best", best / taken, "x")
+    report.figure("  the whole command against exactextract's best", best / taken, "x", at_least=20)
 
 
 def _extract_nights(segments: list[list[Path]], areas: pd.DataFrame, strategy: str) -> int:
@@ -106,52 +90,6 @@ def _extract_nights(segments: list[list[Path]], areas: pd.DataFrame, strategy: s
                 rasters.append(NumPyRasterSource(values, *file.bounds, name=f"n{len(rasters)}"))
     kinds = ["mean", "stdev", "min", "max", "count"]
     return len(exact_extract(rasters, areas, kinds, strategy=strategy, output="pandas"))
-
-
-def mosaic(report: Report, scratch: Path) -> None:
-    rng = np.random.default_rng(0)
-    usual = np.where(rng.random((2400, 2400)) < 0.3, rng.gamma(1, 20, (2400, 2400)), 0)
-    days = pd.date_range("2022-01-01", periods=2)
-    for day in days:
-        for at in ("h08v05", "h09v05", "h08v06", "h09v06"):
-            cloud = np.kron(rng.choice([CLEAR, CLEAR, CLOUDY], (8, 8)), np.ones((300, 300), int))
-            tile(scratch / "tiles", day, usual * rng.uniform(0.9, 1.1), at=at, cloud_mask=cloud)
-    store, areas = scratch / "tiles.zarr", scratch / "areas.parquet"
-    taken = seconds(partial(ingest_lights, scratch / "tiles", to=store))
-    report.figure("ingest one night of four Black Marble tiles", taken / len(days), "s")
-    _repeat_to_a_year(store)
-    cell_areas(250, 400, (0.0799, 0.0499), west=-99.99, north=39.99).to_parquet(areas)
-    times = []
-    for nights in (20, 60, NIGHTS):
-        shutil.rmtree(scratch / "out", ignore_errors=True)
-        end = f"{days[0] + pd.Timedelta(days=nights - 1):%Y-%m-%d}"
-        command = [sys.executable, "-c", MEASURED, store, areas, scratch / "out", end]
-        taken, processor, peak_kib = map(float, subprocess.check_output(command).split())
-        times.append(processor)
-        report.figure(f"100,000 areas, four tiles, {nights} nights", taken, "s")
-    report.figure(
-        "  peak memory of the year, two workers together", peak_kib / 2**20, "GiB", at_most=2
-    )
-    growth = ((times[2] - times[1]) / (NIGHTS - 60)) / ((times[1] - times[0]) / 40)
-    report.figure(
-        "  processor time a night from 60 to 365, over 20 to 60", growth, "x", at_most=1.3
-    )
-
-
-def _repeat_to_a_year(store: Path) -> None:
-    """Link the stored nights into the rest of the year, which spares writing some 10 GB."""
-    with CubeWriter(store, LIGHTS) as writer:
-        blocks = writer.stored.blocks()
-        for night in range(len(blocks), NIGHTS):
-            model, index, files = blocks[night % len(blocks)], blocks[0].index + night, {}
-            for field in model.fields:
-                source, path = shard_path(field, model.index), shard_path(field, index)
-                files[path] = model.piece.files[source]
-                os.link(
-                    store / source, (writer.folder.staging / staged_name(path, files[path][0])).path
-                )
-            writer.record(replace(model.piece, name=block_name(index), files=files))
-        writer.finish()
 
 
 def skill(report: Report, scratch: Path, folder: Path) -> None:

@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from windthrow.engine.lights.baselines import BASELINE_NIGHTS, Baselines
 from windthrow.engine.lights.surroundings import Surroundings
 
 STATES = ("lit", "dark", "unobserved")
@@ -28,8 +29,6 @@ REASONS = (
     "unlit",
 )
 _NORMAL, _LOSS, _NOT_SEEN, _CLOUD_NEARBY, _NO_BASELINE, _UNCERTAIN, _BRIGHT, _UNLIT = range(8)
-
-BASELINE_NIGHTS = 12
 
 # Cells flagged clear amid cloud are often dimmed by it, so the surroundings must be clear too.
 CLEAR_AROUND = 0.6
@@ -84,10 +83,8 @@ class Watch:
         self._visible = self._around.total(places.size * places.best_coverage)
         size_class = np.log2(np.maximum(places.size, 1e-3) / 0.75) // 2
         self._size_class = np.unique(size_class, return_inverse=True)[1] * _BRIGHTNESS_CLASSES
-        shape = (len(places.size), BASELINE_NIGHTS)
-        self._levels, self._steps = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-        self._count = np.zeros(shape[0], np.int64)
-        self._fallen = np.zeros(shape[0], bool)
+        self._baselines = Baselines(len(places.size))
+        self._fallen = np.zeros(len(places.size), bool)
 
     def observe(
         self,
@@ -98,12 +95,13 @@ class Watch:
         learn: bool = True,
     ) -> Verdicts:
         """Judge a night. `radiance` is NaN where masked. Only with `learn` can it become normal."""
-        floor = np.float32(self._floor)
-        centre, squares = _summarise(self._levels, self._steps, self._count, step - self._horizon)
+        floor, count = np.float32(self._floor), self._baselines.count
+        self._baselines.expire(step - self._horizon)
+        centre, dim, squares = self._baselines.summary()
         clear = self._around.total(self._size * coverage) >= CLEAR_AROUND * self._visible
         radiance = np.maximum(radiance, 0)
         level = np.where(clear, np.log(radiance + floor), np.float32(np.nan))
-        reach = self._reach(centre, squares)
+        reach = _reach(centre - np.log(floor), squares, count, self._size_class)
         normal = np.maximum(np.exp(centre) - floor, 0)
         divisor = np.where(normal > 1e-3 * floor, normal, np.float32(np.nan))
         loss, low, high = (
@@ -111,7 +109,6 @@ class Watch:
             for shift in (0, reach, -reach)
         )
         # Unflagged snow may fill half of a short baseline, so a dim night of it must agree.
-        dim = self._levels[np.arange(len(level)), np.maximum(self._count - 1, 0) // 4]
         below = radiance <= (1 - self._dark_loss) * (np.exp(dim) - floor)
         dark = (low > 0) & below & (normal >= floor)
         sensitive = np.log((1 - RULED_OUT_LOSS) * normal + floor) + reach < centre
@@ -122,70 +119,42 @@ class Watch:
         reason[bright] = _BRIGHT
         reason[dark] = _LOSS
         reason[normal < floor] = _UNLIT
-        reason[self._count == 0] = _NO_BASELINE
+        reason[count == 0] = _NO_BASELINE
         reason[~clear] = _CLOUD_NEARBY
         reason[np.isnan(radiance)] = _NOT_SEEN
-        self._fallen = dark | (self._fallen & ~(loss < RESTORED_LOSS) & (self._count > 0))
+        self._fallen = dark | (self._fallen & ~(loss < RESTORED_LOSS) & (count > 0))
         if learn:
             # A record may start on a dim night, so a short baseline takes bright nights too.
-            usual = ~np.isnan(level) & ~self._fallen & ~(bright & (self._count >= _FEWEST_NIGHTS))
-            _admit(self._levels, self._steps, self._count, usual, level, step)
+            usual = ~np.isnan(level) & ~self._fallen & ~(bright & (count >= _FEWEST_NIGHTS))
+            self._baselines.admit(usual, level, step)
         return Verdicts(normal, loss, low, high, np.minimum(reason, np.int8(UNOBSERVED)), reason)
 
-    def _reach(
-        self, centre: NDArray[np.float32], squares: NDArray[np.float32]
-    ) -> NDArray[np.float32]:
-        """Half the width of a Student's t prediction interval, in log units.
-
-        The variance is that of areas alike in size and brightness, drawn towards the area's own
-        as its nights add up.
-        """
-        degrees = np.maximum(self._count - 1, 0)
-        doublings = np.nan_to_num((centre - np.log(self._floor)) / np.log(2))
-        group = self._size_class + doublings.clip(0, _BRIGHTNESS_CLASSES - 1).astype(np.int64)
-        pooled = np.bincount(group, squares) / np.maximum(np.bincount(group, degrees), 1)
-        own = degrees / (degrees + BASELINE_NIGHTS)
-        seen = own * squares + (1 - own) * degrees * pooled[group]
-        variance = (seen + _PRIOR_DEGREES * _PRIOR_SPREAD**2) / (degrees + _PRIOR_DEGREES)
-        spread = np.sqrt(variance * (1 + 1 / np.maximum(self._count, 1)))
-        least = np.where(self._count < _FEWEST_NIGHTS, _SHORT_REACH, 0)
-        return np.maximum(_QUANTILES[self._count] * spread, least).astype(np.float32)
-
     def _bright(self, excess: NDArray[np.float32]) -> NDArray[np.bool_]:
-        return self._around.total(np.nan_to_num(excess - np.log(BRIGHT_RATIO))) > 0
+        over = excess - np.float32(np.log(BRIGHT_RATIO))
+        return self._around.total(np.where(np.isnan(over), np.float32(0), over)) > 0
 
 
-@njit(cache=True, nogil=True)
-def _summarise(levels, steps, count, oldest):  # type: ignore[no-untyped-def]
-    """Drop nights before `oldest`, and give each area's median and sum of squares."""
-    centre, squares = np.full(len(count), np.nan, np.float32), np.zeros(len(count), np.float32)
-    for area in range(len(count)):
-        n, total, square = 0, 0.0, 0.0
-        for k in range(count[area]):
-            if steps[area, k] >= oldest:
-                value = levels[area, k]
-                levels[area, n], steps[area, n] = value, steps[area, k]
-                n, total, square = n + 1, total + value, square + np.float64(value) ** 2
-        count[area] = n
+@njit(cache=True, nogil=True, error_model="numpy")
+def _reach(above_floor, squares, count, size_class):  # type: ignore[no-untyped-def]
+    """Half the width of a Student's t prediction interval, in log units.
+
+    The variance is that of areas alike in size and brightness, drawn towards the area's own as
+    its nights add up.
+    """
+    group = size_class.copy()
+    pooled, pooled_degrees = np.zeros((2, size_class.max() + _BRIGHTNESS_CLASSES))
+    for area, n in enumerate(count):
         if n:
-            centre[area] = (levels[area, (n - 1) // 2] + levels[area, n // 2]) / 2
-            squares[area] = max(square - total * total / n, 0.0)
-    return centre, squares
-
-
-@njit(cache=True, nogil=True)
-def _admit(levels, steps, count, usual, level, step):  # type: ignore[no-untyped-def]
-    """Add a night to baselines, which are sorted by level. A full one loses its oldest night."""
-    for area in range(len(count)):
-        if not usual[area]:
-            continue
-        n = count[area]
-        if n == BASELINE_NIGHTS:
-            n -= 1
-            for k in range(np.argmin(steps[area]), n):
-                levels[area, k], steps[area, k] = levels[area, k + 1], steps[area, k + 1]
-        count[area] = n + 1
-        while n and levels[area, n - 1] > level[area]:
-            levels[area, n], steps[area, n] = levels[area, n - 1], steps[area, n - 1]
-            n -= 1
-        levels[area, n], steps[area, n] = level[area], step
+            group[area] += min(max(int(above_floor[area] / np.log(2)), 0), _BRIGHTNESS_CLASSES - 1)
+            pooled[group[area]] += squares[area]
+            pooled_degrees[group[area]] += n - 1
+    pooled /= np.maximum(pooled_degrees, 1)
+    reach = np.empty(len(count), np.float32)
+    for area, n in enumerate(count):
+        degrees = max(n - 1, 0)
+        own = degrees / (degrees + BASELINE_NIGHTS)
+        seen = own * squares[area] + (1 - own) * degrees * pooled[group[area]]
+        variance = (seen + _PRIOR_DEGREES * _PRIOR_SPREAD**2) / (degrees + _PRIOR_DEGREES)
+        spread = np.sqrt(variance * (1 + 1 / max(n, 1)))
+        reach[area] = max(_QUANTILES[n] * spread, _SHORT_REACH if n < _FEWEST_NIGHTS else 0.0)
+    return reach

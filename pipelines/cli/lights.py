@@ -25,13 +25,23 @@ def download_lights(
     endpoint: Annotated[
         str | None, Option(metavar="URL", help="A mirror of NASA's catalogue or of the bucket.")
     ] = None,
-    workers: Annotated[int, Option(metavar="N", help="Transfers at once.")] = 4,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Transfers at once. Default: 4.")
+    ] = None,
+    scheduler: options.SchedulerAddress = None,
 ) -> None:
     """Fetch Black Marble from Earthdata, or DMSP-OLS from Light Every Night."""
     from windthrow.pipelines.nights.downloads import download_lights
 
     download_lights(
-        product, bbox=bbox, start=start, end=end, to=to, endpoint=endpoint, workers=workers
+        product,
+        bbox=bbox,
+        start=start,
+        end=end,
+        to=to,
+        endpoint=endpoint,
+        workers=workers,
+        scheduler=scheduler,
     )
 
 
@@ -48,7 +58,13 @@ def ingest_lights(
     band: Annotated[
         str | None, Option(metavar="NAME", help="The radiance band, by name or number.")
     ] = None,
+    date_order: Annotated[
+        str | None, Option(metavar="dmy|mdy", help="How to read 01-02-2021 in a file's name.")
+    ] = None,
     replace: Annotated[bool, Option("--replace", help="Overwrite nights that differ.")] = False,
+    verify: Annotated[
+        bool, Option("--verify", help="Read the whole store in search of damaged chunks.")
+    ] = False,
     workers: options.Workers = None,
     scheduler: options.SchedulerAddress = None,
 ) -> None:
@@ -62,7 +78,9 @@ def ingest_lights(
         bbox=bbox,
         period=Period.of(start, end),
         band=band,
+        date_order=date_order,
         replace=replace,
+        verify=verify,
         workers=workers,
         scheduler=scheduler,
     )
@@ -71,9 +89,12 @@ def ingest_lights(
 @app.command()
 def lights(
     store: Annotated[str, Argument(metavar="STORE", help="A store made by `ingest lights`.")],
-    areas: options.Areas,
-    id: options.AreaId,
+    areas: Annotated[
+        str,
+        Option(metavar="FILE", help="The areas, in any common vector format. `grid` makes some."),
+    ],
     to: options.ToFolder,
+    id: options.AreaId = "area",
     events: Annotated[
         str | None,
         Option(
@@ -89,6 +110,10 @@ def lights(
         Option(
             metavar="FILE|COLUMN", help="A raster of people per cell, or a column of the areas."
         ),
+    ] = None,
+    attributes: Annotated[
+        str | None,
+        Option(metavar="DIR", help="The output of `attributes`, for customers and population."),
     ] = None,
     start: options.Start = None,
     end: options.End = None,
@@ -124,6 +149,7 @@ def lights(
         period=Period.of(start, end),
         **labelling(events, outages, Location.of(to) / "table"),
         population=population,
+        attributes=attributes,
         keep=keep or (),
         min_clear=min_clear,
         dark_loss=dark_loss,
@@ -137,9 +163,10 @@ def lights(
 def totals(
     predictions: Annotated[str, Argument(metavar="FILE", help="Predictions by area and night.")],
     to: Annotated[str, Option(metavar="FILE", help="The Parquet or CSV file to write.")],
+    workers: options.Workers = None,
+    scheduler: options.SchedulerAddress = None,
 ) -> None:
     """Sum nightly predictions to a total for each area and event."""
     from windthrow.pipelines.nights.totals import event_totals
-    from windthrow.pipelines.runtime import summary
 
-    summary.count("totals", "rows written", len(event_totals(predictions, to=to)))
+    event_totals(predictions, to=to, workers=workers, scheduler=scheduler)

@@ -7,12 +7,14 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.times import Instant, Period
 from windthrow.pipelines.nights.ingest import checked_box
 from windthrow.pipelines.runtime import summary
-from windthrow.pipelines.runtime.compute import connect
+from windthrow.pipelines.runtime.compute import Scheduler, connect
 from windthrow.storage.download import DownloadError, download
 from windthrow.storage.lights import archives
 from windthrow.storage.location import Location, Source
 
 _STAGE = "download lights"
+# Transfers wait on the network, so their number does not follow the cores.
+_TRANSFERS = 4
 
 
 def download_lights(
@@ -23,12 +25,14 @@ def download_lights(
     end: Instant,
     to: Source,
     endpoint: str | None = None,
-    workers: int = 4,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
 ) -> list[Location]:
     """Download Black Marble tiles or DMSP nightly segments, and give the files.
 
     `product` is VNP46A1, VNP46A2, VJ146A1, VJ146A2 or DMSP. Files already in the folder are kept,
     and a broken transfer resumes. `endpoint` is a mirror of the catalogue or of the bucket.
+    With a `scheduler`, its workers fetch the files, so `to` must be a place that they all reach.
     """
     product, box, period = product.upper(), checked_box(bbox), Period.of(start, end)
     if product not in (*archives.BLACK_MARBLE, "DMSP"):
@@ -38,7 +42,9 @@ def download_lights(
     if box is None or period.start is None or period.end is None:
         raise InputError("A download needs a box, a start and an end. Give all three.")
     first, last, folder = period.start.astype("M8[D]"), period.end.astype("M8[D]"), Location.of(to)
-    with connect(workers) as compute:
+    if workers is None and scheduler is None:
+        workers = _TRANSFERS
+    with connect(workers, scheduler) as compute:
         if product == "DMSP":
             segments = archives.dmsp_segments(box, first, last, endpoint)
             near = compute.map(archives.segment_reaches, segments, label="footprints", shared=[box])
@@ -51,9 +57,16 @@ def download_lights(
                 "Check the box and the dates."
             )
         outcomes = compute.map(_fetch, files, label=_STAGE, shared=[folder, set(folder.names())])
-        for outcome in outcomes:
+        fetched = []
+        for file, outcome in zip(files, outcomes, strict=True):
             summary.count(_STAGE, f"files {outcome}", 1)
+            fetched += [file.name] * (outcome == "downloaded")
     held = set(folder.names())
+    if scheduler is not None and not held.issuperset(fetched):
+        raise InputError(
+            f"The cluster's workers wrote to their own {folder}, not to this machine's. "
+            "Give a bucket or a shared folder."
+        )
     return [folder / file.name for file in files if file.name in held]
 
 

@@ -1,6 +1,7 @@
 """The label-free tables: `estimates` for each area and night, and what follows from them."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -10,25 +11,27 @@ from numpy.typing import NDArray
 
 from windthrow.engine.lights.blackouts import Tally
 from windthrow.engine.lights.darkness import DARK, LIT, REASONS, STATES, UNOBSERVED, Places, Watch
-from windthrow.pipelines.nights.aftermath import event_tables
+from windthrow.pipelines.nights.aftermath import UNPROVEN, event_tables, findings
 from windthrow.pipelines.nights.scene import Scene, windows
 from windthrow.pipelines.nights.values import PART_ROWS
 from windthrow.pipelines.runtime.jobs import Job
+from windthrow.storage.area_values import encode_values
 from windthrow.storage.lights.nightly_tables import (
     Part,
-    encode_estimates,
     encode_frame,
     estimate_parts,
     read_nights,
     value_parts,
 )
+from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.publishing import Folder, Piece
 
-ALGORITHM = 1
+ALGORITHM = 2
 # How long a night can serve as normal, in steps, by the unit of the time axis.
 HORIZONS = {"s": 731, "M": 24, "Y": 5}
 # Absent nights get rows, as unobserved, in gaps of up to this many steps.
 _LONGEST_GAP = 31
+Columns = dict[str, NDArray[Any]]
 
 
 def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
@@ -46,23 +49,13 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
     for _, start, end in [] if events is None else windows(events):
         stormy |= nights.within(start, end)
     judged = _judge(value_parts(folder, pieces), steps, stormy, scene, dark_loss)
-    files, parts, reasons = {}, {}, np.zeros(len(REASONS), np.int64)
-    totals: list[dict[str, float]] = []
-    while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
-        held = steps[len(totals) :][: len(batch)]
-        times = scene.axis.times(held)
-        path = f"estimates/{times[0].item():%Y%m%d}.parquet"
-        columns = {name: np.stack([night[name] for night in batch]) for name in batch[0]}
-        codes = {"state": STATES, "reason": REASONS}
-        data = encode_estimates(scene.ids, times, columns, codes, scene.settings)
-        files[path], parts[path] = folder.stage(path, data), held.tolist()
-        reasons += np.bincount(columns["reason"].ravel(), minlength=len(REASONS))
-        totals += [_totals(night, scene) for night in batch]
+    files, parts, totals, reasons = _stage_nights(judged, steps, folder, scene)
     curve = pd.DataFrame(totals)
     dark, lit = curve["areas_dark"].to_numpy(), curve["areas_lit"].to_numpy()
     meta: dict[str, Any] = {"parts": parts}
     staged = estimate_parts(folder, Piece(job.name, job.key, files, meta))
-    tables = event_tables(staged, curve, Tally(steps, dark, dark + lit), nights, events, scene)
+    tally = Tally(steps, dark, dark + lit)
+    tables = event_tables(staged, curve, tally, nights, events, scene)
     for name, table in tables.items():
         path = f"{name}/{name}.parquet"
         files[path] = folder.stage(path, encode_frame(table, scene.settings))
@@ -70,9 +63,43 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
         "first": nights.first.astype(str).tolist(),
         "last": nights.last.astype(str).tolist(),
         "reasons": reasons.tolist(),
-        "events": len(tables["events"]),
+        "events": int((~tables["events"]["event"].str.startswith(UNPROVEN)).sum()),
+        "findings": findings(tables["recovery"], tally, scene),
     }
     return Piece(job.name, job.key, files, meta)
+
+
+def _stage_nights(
+    judged: Iterator[Columns], steps: NDArray[np.int64], folder: Folder, scene: Scene
+) -> tuple[dict[str, tuple[str, int]], dict[str, list[int]], list[dict[str, float]], NDArray[Any]]:
+    """Give the files, their steps, each night's totals, and the count of each reason.
+
+    Nights must be judged one after another, so a part is written while the next is judged.
+    """
+
+    def stage(path: str, times: NDArray[np.datetime64], batch: list[Columns]) -> tuple[str, int]:
+        columns = {name: np.stack([night[name] for night in batch]) for name in batch[0]}
+        codes = {"state": STATES, "reason": REASONS}
+        return folder.stage(
+            path, encode_values(scene.ids, times, columns, NIGHTS, scene.settings, codes=codes)
+        )
+
+    staged: dict[str, Future[tuple[str, int]]] = {}
+    parts, reasons = {}, np.zeros(len(REASONS), np.int64)
+    totals: list[dict[str, float]] = []
+    with ThreadPoolExecutor(1) as writer:
+        while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
+            held = steps[len(totals) :][: len(batch)]
+            times = scene.axis.times(held)
+            path = f"estimates/{times[0].item():%Y%m%d}.parquet"
+            for earlier in list(staged.values())[-2:-1]:  # So that parts never pile up in memory.
+                earlier.result()
+            staged[path] = writer.submit(stage, path, times, batch)
+            parts[path] = held.tolist()
+            for night in batch:
+                reasons += np.bincount(night["reason"], minlength=len(REASONS))
+                totals.append(_totals(night, scene))
+    return {path: task.result() for path, task in staged.items()}, parts, totals, reasons
 
 
 def _with_gaps(steps: Sequence[int]) -> NDArray[np.int64]:
@@ -90,7 +117,7 @@ def _judge(
     stormy: NDArray[np.bool_],
     scene: Scene,
     dark_loss: float,
-) -> Iterator[dict[str, NDArray[Any]]]:
+) -> Iterator[Columns]:
     best = np.zeros(len(scene.ids), np.float32)
     absent = [np.full_like(best, np.nan), np.zeros_like(best)]
     for _, (coverage,) in read_nights(parts, ["radiance_coverage"]):
@@ -110,11 +137,12 @@ def _judge(
         yield night
 
 
-def _totals(night: dict[str, NDArray[Any]], scene: Scene) -> dict[str, float]:
+def _totals(night: Columns, scene: Scene) -> dict[str, float]:
     """One point of the recovery curve. Light is compared over the areas whose loss is known."""
     state = night["state"]
-    counts = np.bincount(state, minlength=len(STATES))
-    totals = {f"areas_{STATES[n]}": counts[n] for n in (DARK, LIT, UNOBSERVED)}
+    totals: dict[str, float] = {
+        f"areas_{STATES[n]}": np.count_nonzero(state == n) for n in (DARK, LIT, UNOBSERVED)
+    }
     totals["areas_clear"] = np.count_nonzero(~np.isnan(night["radiance"]))
     compared = ~np.isnan(night["loss"])
     size = scene.weights.size[compared]

@@ -61,7 +61,7 @@ def event_labels(source: Source) -> pd.DataFrame:
     if column is None:
         raise InputError(
             "Labels from night lights need the size of each area. "
-            "Give the areas a `customers` column, or give a population."
+            "Give `customers` in [areas] or [attributes], or give a population."
         )
     labels = impacts[["area", "event"]].assign(customers_out=impacts[column])
     return labels.dropna().reset_index(drop=True)

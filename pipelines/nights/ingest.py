@@ -1,7 +1,7 @@
 """Night-light files of any product into a Zarr store."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from windthrow.pipelines.nights.merging import Arrivals, includes, layers_of, me
 from windthrow.pipelines.nights.sources import Sources, survey
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Scheduler, connect
+from windthrow.pipelines.runtime.damage import find_damage, forget
 from windthrow.pipelines.runtime.jobs import Job, StagePlan, build, count_done
 from windthrow.storage.cube import Cube, CubeWriter, Field
-from windthrow.storage.lights.geotiffs import is_gap_filled
+from windthrow.storage.lights.arrays import clips_of
+from windthrow.storage.lights.geotiffs import File, is_gap_filled
 from windthrow.storage.lights.granules import is_hdf5
 from windthrow.storage.lights.names import SUFFIXES
 from windthrow.storage.lights.store import LIGHTS, field_of
@@ -24,27 +26,31 @@ from windthrow.storage.publishing import Output, key_of
 if TYPE_CHECKING:
     import xarray as xr
 
+Rasters: TypeAlias = "Source | xr.DataArray | xr.Dataset"
 STAGE = "ingest lights"
 # Decoding HDF5 holds the GIL. Past this many cells, that costs more than starting processes.
 _CELLS_FOR_PROCESSES = 50_000_000
 
 
 def ingest_lights(
-    files: Source | Sequence[Source],
+    files: "Rasters | Sequence[Rasters]",
     *,
     to: Source,
     bbox: Sequence[float] | None = None,
     start: Instant | None = None,
     end: Instant | None = None,
     band: str | None = None,
+    date_order: str | None = None,
     replace: bool = False,
+    verify: bool = False,
     workers: int | None = None,
     scheduler: Scheduler = None,
 ) -> "xr.Dataset":
     """Create or extend a store of night lights, and give it as a lazy dataset, without masks.
 
-    `files` are paths, URLs, wildcards or folders of one product. `bbox` is west, south, east and
-    north in degrees. `band` names the radiance band, and `replace` overwrites stored nights.
+    `files` are paths, URLs, wildcards or folders of one product, or xarray rasters with a `time`.
+    `bbox` is west, south, east and north in degrees. `band` names the radiance band, `date_order`
+    is dmy or mdy, `replace` overwrites stored nights, and `verify` reads the store for damage.
     """
     cube = write_store(
         files,
@@ -52,7 +58,9 @@ def ingest_lights(
         bbox=bbox,
         period=Period.of(start, end),
         band=band,
+        date_order=date_order,
         replace=replace,
+        verify=verify,
         workers=workers,
         scheduler=scheduler,
     )
@@ -60,20 +68,31 @@ def ingest_lights(
 
 
 def write_store(
-    files: Source | Sequence[Source],
+    files: "Rasters | Sequence[Rasters]",
     *,
     to: Source,
     bbox: Sequence[float] | None = None,
     period: Period | None = None,
     band: str | None = None,
+    date_order: str | None = None,
     replace: bool = False,
+    verify: bool = False,
     workers: int | None = None,
     scheduler: Scheduler = None,
 ) -> Cube:
-    box, found = checked_box(bbox), expand(files, suffixes=SUFFIXES)
+    box, found = checked_box(bbox), _gather(files)
     with connect(workers, scheduler) as compute, CubeWriter(to, LIGHTS) as writer:
         stored = writer.stored
-        sources = survey(found, stored, compute, bbox=box, period=period or Period(), band=band)
+        sources = survey(
+            found,
+            stored,
+            compute,
+            bbox=box,
+            period=period or Period(),
+            band=band,
+            date_order=date_order,
+        )
+        forget(writer.output, find_damage(writer.output, compute, verify=verify))
         granules, grid = sources.granules, sources.layout.grid
         cube = writer.define(sources.layout, _fields(sources), sources.attrs)
         _report(sources, cube)
@@ -87,18 +106,35 @@ def write_store(
             shared=[replace],
             processes=heavy and is_hdf5(granules[0].file),
         )
-        return Cube(writer.finish())
+        cube = Cube(writer.finish())
+    _report_damage(cube)
+    return cube
+
+
+def _gather(sources: Any) -> list[File]:
+    listed = list(sources) if isinstance(sources, list | tuple) else [sources]
+    rasters = [source for source in listed if hasattr(source, "coords")]
+    named = [source for source in listed if not hasattr(source, "coords")]
+    files = expand(named, suffixes=SUFFIXES) if named or not rasters else []
+    return [*files, *(clip for raster in rasters for clip in clips_of(raster))]
 
 
 def plan_ingest(
-    files: Sequence[Source], *, to: Source, bbox: Sequence[float] | None, band: str | None
+    files: Sequence[Source],
+    *,
+    to: Source,
+    bbox: Sequence[float] | None,
+    band: str | None,
+    date_order: str | None,
 ) -> tuple[StagePlan, Cube | None]:
     """What `write_store` would do, and the store as it is now. Reads the files' headers."""
     output = Output.find(to, LIGHTS)
     stored = Cube(output) if output and any(name.isdigit() for name in output.pieces) else None
     found, box = expand(files, suffixes=SUFFIXES), checked_box(bbox)
     with connect() as compute:
-        sources = survey(found, stored, compute, bbox=box, period=Period(), band=band)
+        sources = survey(
+            found, stored, compute, bbox=box, period=Period(), band=band, date_order=date_order
+        )
     layout, layers = sources.layout, _fields(sources).values()
     frame = np.prod(layout.grid.shape) * sum(np.dtype(field.dtype).itemsize for field in layers)
     plan = StagePlan(
@@ -143,10 +179,17 @@ def block_jobs(sources: Sources, cube: Cube) -> list[Job]:
     for item in arrivals.values():
         block, marks = item.block, item.marks
         key = block.piece.key if block.piece else ""
-        if not includes(item.taken, marks):
+        if not key or not includes(item.taken, marks):
             key = key_of(key, {step: sorted(files) for step, files in marks.items()})
         jobs.append(Job(block.name, key, item))
     return jobs
+
+
+def _report_damage(cube: Cube) -> None:
+    for block in cube.blocks():
+        if block.piece and not block.piece.key:
+            first, last = block.times[block.held()][[0, -1]].astype("M8[D]")
+            summary.remark(STAGE, f"{first} to {last} is damaged: ingest its files to repair it")
 
 
 def _report(sources: Sources, cube: Cube) -> None:

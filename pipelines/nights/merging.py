@@ -14,7 +14,7 @@ from windthrow.engine.lights import mosaic
 from windthrow.engine.lights.masks import mask_tables
 from windthrow.engine.lights.passes import preferred
 from windthrow.pipelines.runtime.jobs import Job
-from windthrow.storage.cube import FINAL, Block, stage_block
+from windthrow.storage.cube import FINAL, Block, health, stage_block
 from windthrow.storage.lights.granules import Granule
 from windthrow.storage.lights.names import DMSP_NIGHTLY
 from windthrow.storage.lights.store import field_of
@@ -59,15 +59,11 @@ def merge_block(job: Job, _: Folder, overwrite: bool) -> Piece:
     layers = {layer for step in arrivals.steps.values() for g in step for layer in layers_of(g)}
     if any(g.name.product == DMSP_NIGHTLY for step in arrivals.steps.values() for g in step):
         layers |= {"radiance", "thermal", "lunar"} & set(block.fields)
-    try:
-        arrays = {layer: block.read(layer) for layer in sorted(layers)}
-    except DamagedError:
-        if not (overwrite or includes(marks, taken)):
-            raise
-        block, taken = replace(block, piece=None), {}
-        arrays = {layer: block.read(layer) for layer in sorted(layers)}
-    status = {layer: block.status(layer).copy() for layer in layers}
     versions = dict(block.meta.get("versions", {}))
+    if lost := _lost_layers(arrivals, overwrite):
+        block, taken, versions = _without(block, lost), {}, {} if overwrite else versions
+    arrays = {layer: block.read(layer) for layer in sorted(layers)}
+    status = {layer: block.status(layer).copy() for layer in layers}
     for step, granules in arrivals.steps.items():
         given, earlier = marks[str(step)], taken.get(str(step), set())
         if given <= earlier:
@@ -82,6 +78,29 @@ def merge_block(job: Job, _: Folder, overwrite: bool) -> Piece:
             status[layer][step] = FINAL
     meta = {"files": {step: sorted(files) for step, files in taken.items()}, "versions": versions}
     return stage_block(block, job.key, ((n, arrays[n], status[n]) for n in arrays), meta)
+
+
+def _lost_layers(arrivals: Arrivals, overwrite: bool) -> set[str]:
+    """The block's damaged layers. They are given up only if the files can bring them back."""
+    block = arrivals.block
+    if block.piece is None:
+        return set()
+    paths = health.damaged_among([block.folder.file(block.piece, p) for p in block.piece.files])
+    if paths and not (overwrite or includes(arrivals.marks, arrivals.taken)):
+        first, last = block.times[block.held()][[0, -1]].astype("M8[D]")
+        raise DamagedError(
+            f"{block.folder.root / paths[0]} is absent or damaged, and these are not all the files "
+            f"that gave {first} to {last}. Add the others, or give --replace to go without them."
+        )
+    lost = set(health.lost_blocks(paths))
+    nightly = {layer for layer in block.fields if not layer.startswith("annual_")}
+    # The layers of a DMSP cell come from one pass, so they are chosen again together.
+    return lost | nightly if "satellite" in block.fields and lost & nightly else lost
+
+
+def _without(block: Block, layers: set[str]) -> Block:
+    absent = np.zeros(block.layout.block_steps, np.uint8)
+    return replace(block, piece=stage_block(block, "", ((n, absent, absent) for n in layers)))
 
 
 def _add_passes(frame: Frame, segments: Sequence[Granule], grid: Grid, date: np.datetime64) -> None:

@@ -16,6 +16,7 @@ from windthrow.storage.lights.store import DMSP_UNITS
 
 # Light under this is noise: about the detection limit of VIIRS, and DMSP's background.
 _VIIRS_FLOOR, _DMSP_FLOOR = 0.5, 3.0
+_DATE_FORMS = {"s": "%Y-%m-%d", "M": "%Y-%m", "Y": "%Y"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,10 @@ class Scene:
     def usual_hour(self) -> float:
         """The hour of a pass whose time is not stored, over the middle area."""
         return float(nominal_hour(np.sort(self.lon)[len(self.lon) // 2]))
+
+    def date(self, time: Any) -> str:
+        """A frame's night, month or year."""
+        return f"{time:{_DATE_FORMS[self.axis.unit]}}"
 
     def nights(self, steps: NDArray[np.int64], hours: NDArray[np.float64]) -> Nights:
         times = self.axis.times(steps)

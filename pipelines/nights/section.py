@@ -24,6 +24,7 @@ class LightsSection(Section):
     files: StudyPaths
     bbox: tuple[float, float, float, float] | None = None
     band: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
     replace: bool = False
     use: Literal["features", "labels", "nightly"] = "features"
     population: StudyPath | None = None
@@ -32,23 +33,27 @@ class LightsSection(Section):
     dark_loss: float = Field(0.25, ge=0, le=1)
     map_event: str | None = None
 
-    def run(self, context: Context, events: "pd.DataFrame | None" = None) -> None:
+    def run(
+        self, context: Context, events: "pd.DataFrame | None" = None, *, attributes: bool = False
+    ) -> None:
         """`events` are the study's, unless they are left to the outages or the lights.
 
-        Nights before the study's start are read too: they are its baseline.
+        Nights before the study's start are read too: they are its baseline. `attributes` says
+        that the study has some, whose `customers` and `population` then size the areas.
         """
         from windthrow.pipelines.nights.ingest import write_store
         from windthrow.pipelines.nights.stage import write_lights
 
         store = context.output / "lights.zarr"
-        options: dict[str, Any] = {
-            "bbox": self._box(context),
-            "band": self.band,
-            "replace": self.replace,
-        }
-        write_store(self.files, to=store, **options, **context.compute)
+        write_store(
+            self.files, to=store, replace=self.replace, **self._reading(context), **context.compute
+        )
         if context.areas is not None:
-            request = self._request(context, **self._labels(context, events))
+            request = self._request(
+                context,
+                attributes=context.output / "attributes" if attributes else None,
+                **self._labels(context, events),
+            )
             write_lights(
                 store, context.areas, context.output / "lights", request, **context.compute
             )
@@ -58,13 +63,16 @@ class LightsSection(Section):
         from windthrow.pipelines.nights.stage import plan_lights
 
         store = context.output / "lights.zarr"
-        ingest, cube = plan_ingest(self.files, to=store, bbox=self._box(context), band=self.band)
+        ingest, cube = plan_ingest(self.files, to=store, **self._reading(context))
         if context.areas is None:
             return [ingest]
         if cube is None or ingest.done != ingest.tasks:
             return [ingest, StagePlan(stage="lights", tasks=None)]
         request = self._request(context)
         return [ingest, plan_lights(cube, context.areas, context.output / "lights", request)]
+
+    def _reading(self, context: Context) -> dict[str, Any]:
+        return {"bbox": self._box(context), "band": self.band, "date_order": self.date_order}
 
     def _box(self, context: Context) -> tuple[float, ...] | None:
         """By default, the surroundings of the areas when the store was made."""

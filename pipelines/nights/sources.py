@@ -14,13 +14,12 @@ from windthrow.engine.times import Period, TimeAxis
 from windthrow.pipelines.runtime.compute import Compute
 from windthrow.storage.cube import Cube, Layout
 from windthrow.storage.lights import names
-from windthrow.storage.lights.geotiffs import is_gap_filled
+from windthrow.storage.lights.geotiffs import File, is_gap_filled
 from windthrow.storage.lights.granules import Granule
 from windthrow.storage.lights.names import DMSP_ANNUAL, DMSP_NIGHTLY, Name
 from windthrow.storage.lights.store import annual_layer
-from windthrow.storage.location import Location
 
-# Nine Black Marble tiles fit. A task holds a frame of every layer.
+# Ten Black Marble tiles fit. A task holds a frame of every layer.
 MAX_CELLS = 60_000_000
 # Short blocks keep every worker busy on a record of a few weeks.
 _MAX_BLOCK_STEPS = 24
@@ -50,16 +49,17 @@ class Sources:
 
 
 def survey(
-    files: Sequence[Location],
+    files: Sequence[File],
     stored: Cube | None,
     compute: Compute,
     *,
     bbox: mosaic.Box | None,
     period: Period,
     band: str | None,
+    date_order: str | None,
 ) -> Sources:
     counts: Counter[str] = Counter()
-    named = [(file, names.parse(file.name)) for file in sorted(files, key=str)]
+    named = [(file, names.parse(file.name, date_order)) for file in sorted(files, key=str)]
     attrs = _product([name for _, name in named], stored)
     wanted = [(file, name) for file, name in named if name.layer != "" and _within(name, period)]
     counts["files outside the period, or of unused layers"] = len(named) - len(wanted)

@@ -1,7 +1,7 @@
 """`lights`: a night-light store into values, estimates, a map and a training table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,15 +13,18 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.lights.darkness import REASONS, STATES, UNOBSERVED
 from windthrow.engine.lights.features import MIN_CLEAR
 from windthrow.engine.times import Instant, Period
+from windthrow.engine.zonal import Weights
 from windthrow.pipelines.nights import estimates
 from windthrow.pipelines.nights.scene import Scene, windows
 from windthrow.pipelines.nights.values import value_jobs, value_part
 from windthrow.pipelines.regions.weights import weights_on
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
+from windthrow.pipelines.runtime.damage import find_damage, forget
 from windthrow.pipelines.runtime.jobs import Job, StagePlan, build, count_done
 from windthrow.storage import parquet
 from windthrow.storage.areas import Areas, read_areas
+from windthrow.storage.attributes.store import read_attributes
 from windthrow.storage.cube import Cube
 from windthrow.storage.lights.masked import tables_of
 from windthrow.storage.lights.store import LIGHTS, MEASURED, NIGHTS
@@ -40,13 +43,17 @@ DARK_LOSS = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The options of `lights`. `table` is where to write the training table, if anywhere."""
+    """The options of `lights`. `table` is where to write the training table, if anywhere.
+
+    `attributes` is an output of `attributes`, whose columns stand in for the areas' own.
+    """
 
     period: Period
     events: pd.DataFrame | None = None
     outages: Output | None = None
     table: Location | None = None
     population: Source | None = None
+    attributes: Source | None = None
     keep: Collection[str] = ()
     min_clear: float = MIN_CLEAR
     dark_loss: float = DARK_LOSS
@@ -78,6 +85,7 @@ def lights(
     events: Any = None,
     outages: Source | None = None,
     population: Source | None = None,
+    attributes: Source | None = None,
     start: Instant | None = None,
     end: Instant | None = None,
     keep: Collection[str] = (),
@@ -92,12 +100,14 @@ def lights(
 
     `events` lists `event`, `start` and `end`; without it, blackouts are found in the lights. With
     it, or with the folder that `outages` wrote, the paper's training table goes to `table` too.
-    `population` is a raster of people per cell, or a column of the areas. `keep` lifts masks.
+    `population` is a raster of people per cell, or a column of the areas. `attributes` is the
+    folder that `attributes` wrote, for its `customers` and `population`. `keep` lifts masks.
     """
     request = Request(
         period=Period.of(start, end),
         **labelling(events, outages, Location.of(to) / "table"),
         population=population,
+        attributes=attributes,
         keep=[keep] if isinstance(keep, str) else keep,
         min_clear=min_clear,
         dark_loss=dark_loss,
@@ -132,13 +142,15 @@ def write_lights(
     common, jobs = _jobs(cube, areas, request)
     if not jobs:
         raise InputError(f"{cube} holds no night in the period. Check the start and end.")
-    scene = _scene(cube, areas, request)
+    areas, weights = _on_the_grid(cube, areas)
+    scene = _scene(cube, areas, weights, request)
     if request.outages is not None and not scene.nightly:
         raise InputError(
             f"{cube} holds composites, which have no time of pass to label. Use nights."
         )
     settings = scene.settings | {"dark_loss": request.dark_loss}
     with connect(workers, scheduler) as compute, Publisher(to, NIGHTS, settings) as publisher:
+        forget(publisher.output, find_damage(publisher.output, compute))
         values = build(
             publisher, compute, value_part, jobs, stage=STAGE, unit="parts", shared=[scene]
         )
@@ -177,8 +189,26 @@ def _jobs(cube: Cube, areas: Areas, request: Request) -> tuple[str, list[Job]]:
     return common, value_jobs(cube, len(areas), common, request.period)
 
 
-def _scene(cube: Cube, areas: Areas, request: Request) -> Scene:
+def _on_the_grid(cube: Cube, areas: Areas) -> tuple[Areas, Weights]:
+    """Without the areas that the store misses, which would swamp every count as unobserved."""
+    weights = weights_on(cube, areas, stage=STAGE)
+    if (inside := weights.inside).all():
+        return areas, weights
+    offsets = weights.offsets[np.r_[True, inside]]
+    weights = replace(weights, offsets=offsets, size=weights.size[inside])
+    return replace(areas, frame=areas.frame[inside].reset_index(drop=True)), weights
+
+
+def _scene(cube: Cube, areas: Areas, weights: Weights, request: Request) -> Scene:
     lon, lat = centres(areas.geometry)
+    if request.attributes is not None:
+        given = read_attributes(request.attributes).set_index("area").reindex(areas.ids)
+        if given.isna().all(axis=None):
+            raise InputError(
+                f"{Location.of(request.attributes)} has no value for these areas. "
+                "Run `windthrow attributes` with the same areas."
+            )
+        areas = replace(areas, frame=areas.frame.assign(**{n: given[n].to_numpy() for n in given}))
     return Scene(
         tables=tables_of(cube, request.keep),
         ids=areas.ids,
@@ -186,7 +216,7 @@ def _scene(cube: Cube, areas: Areas, request: Request) -> Scene:
         lat=lat,
         people=_people(areas, request.population),
         customers=_column(areas, "customers"),
-        weights=weights_on(cube, areas, stage=STAGE),
+        weights=weights,
         axis=cube.layout.axis,
         settings=request.settings(cube),
     )
@@ -222,7 +252,7 @@ def _assess(
     areas: Areas,
     request: Request,
 ) -> None:
-    from windthrow.pipelines.figures.night_map import draw_piece
+    from windthrow.pipelines.nights.mapping import draw_piece
 
     events, dark_loss = request.events, request.dark_loss
     listed = None if events is None else windows(events)
@@ -234,12 +264,9 @@ def _assess(
     for code, number in enumerate(piece.meta["reasons"]):
         state = STATES[code] if code < UNOBSERVED else f"unobserved ({REASONS[code]})"
         summary.count(STAGE, f"area-nights {state}", number)
-    if not any(piece.meta["reasons"][:UNOBSERVED]):
-        summary.remark(
-            STAGE, "no area has a verdict: ingest more clear nights from before the storm"
-        )
     summary.count(STAGE, "events found" if events is None else "events", piece.meta["events"])
+    summary.remark(STAGE, "\n".join(piece.meta["findings"]))
     job = Job("map", key_of(piece.key, request.map_event), (piece, request.map_event))
     shared = scene, areas.geometry
     build(publisher, compute, draw_piece, [job], stage=STAGE, unit="maps", shared=shared)
-    summary.remark(STAGE, f"map: {publisher.folder.root / 'map.png'}")
+    summary.remark(STAGE, f"map: {publisher.folder.root / 'map.png'}, and map.parquet for a GIS")

@@ -27,7 +27,7 @@ from windthrow.storage.training_table import TABLE, Role, encode_table
 if TYPE_CHECKING:
     from windthrow.engine.outages.series import Series
 
-_ALGORITHM = 1
+_ALGORITHM = 2
 _STAGE = "lights table"
 # The steps before an event whose clear nights are its baseline, for nights and for composites.
 _BASELINE_NIGHTS, _BASELINE_COMPOSITES = 30, 12

@@ -16,7 +16,7 @@ from windthrow.storage.lights.masked import nights_of, stream_masked
 from windthrow.storage.lights.store import MEASURED, NIGHTS
 from windthrow.storage.publishing import Folder, Piece, key_of
 
-_ALGORITHM = 1
+_ALGORITHM = 2
 # A part of this many rows takes some 200 MiB while it is encoded.
 PART_ROWS = 800_000
 

@@ -71,8 +71,8 @@ class Stages:
             run, plan = study.lights.run, partial(study.lights.plan, self._context)
             yield Stage(
                 "lights",
-                ("outages", "wind"),
-                lambda: run(self._context, self._assembly.given),
+                ("attributes", "outages", "wind"),
+                lambda: run(self._context, self._assembly.given, attributes=bool(study.attributes)),
                 plan,
                 lambda _: plan(),
             )

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio import MemoryFile
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.grid import Grid
 from windthrow.engine.lights.mosaic import Window
+from windthrow.storage.lights.arrays import Clip
 from windthrow.storage.lights.black_marble import known_layers
 from windthrow.storage.lights.names import DMSP_NIGHTLY, Name, plain
 from windthrow.storage.lights.store import DMSP_UNITS, field_of
@@ -22,13 +24,16 @@ from windthrow.storage.rasters import open_raster
 _HIGH_FILLS, _LOWEST_RADIANCE = (65535, 6553.5), -90
 _OLS_FILL = 255
 _TIR_KELVIN_OFFSET, _TIR_KELVIN_SCALE = 190, 0.4706
+# Of a clip's further bands, these are read. It does not say how angles and temperatures are scaled.
+_BESIDE_RADIANCE = ("flags", "cloud_mask", "quality", "snow", "sensor_flags", "looks", "pass_hour")
+File = Location | Clip
 
 
 def is_gap_filled(band: str) -> bool:
     return "gapfilled" in plain(band)
 
 
-def inspect(file: Location, name: Name, band: str | None) -> tuple[Grid, dict[str, str]]:
+def inspect(file: File, name: Name, band: str | None) -> tuple[Grid, dict[str, str]]:
     """The file's grid, and the band of each layer."""
     with _lon_lat(file) as raster:
         bands = _bands(raster)
@@ -38,7 +43,8 @@ def inspect(file: Location, name: Name, band: str | None) -> tuple[Grid, dict[st
     grid = Grid(**centre, dlat=-dlat, dlon=dlon, rows=rows, columns=columns)
     if name.layer:
         return grid, {name.layer: bands[0]}
-    layers = known_layers(bands)
+    layers = {layer: layer for layer in ("radiance", *_BESIDE_RADIANCE) if layer in bands}
+    layers |= known_layers(bands)
     if "cf_cvg" in bands:
         layers["looks"] = "cf_cvg"
     if band is not None:
@@ -51,15 +57,12 @@ def inspect(file: Location, name: Name, band: str | None) -> tuple[Grid, dict[st
     if len(chosen) != 1:
         problem = f"has no band '{band}'" if band else "does not say which band is the radiance"
         raise InputError(f"{file} {problem}. Name one with --band: {', '.join(bands)}.")
-    # An export does not say how its angles and temperatures are scaled.
-    flags = ("cloud_mask", "quality", "snow", "sensor_flags", "looks", "pass_hour")
-    return grid, {layer: layers[layer] for layer in flags if layer in layers} | {
-        "radiance": chosen[0]
-    }
+    beside = {layer: layers[layer] for layer in _BESIDE_RADIANCE if layer in layers}
+    return grid, beside | {"radiance": chosen[0]}
 
 
 def read(
-    file: Location, name: Name, layers: Mapping[str, str], window: Window
+    file: File, name: Name, layers: Mapping[str, str], window: Window
 ) -> dict[str, NDArray[Any]]:
     with _lon_lat(file) as raster:
         bands = _bands(raster)
@@ -94,9 +97,19 @@ def _bands(raster: Any) -> list[str]:
 
 
 @contextmanager
-def _lon_lat(file: Location) -> Iterator[Any]:
+def _open(file: File) -> Iterator[Any]:
+    if isinstance(file, Clip):
+        with MemoryFile(file.content) as memory, memory.open() as raster:
+            yield raster
+    else:
+        with open_raster(file) as raster:
+            yield raster
+
+
+@contextmanager
+def _lon_lat(file: File) -> Iterator[Any]:
     """The raster north up in longitude and latitude, reprojected by area if it is not."""
-    with open_raster(file) as raster:
+    with _open(file) as raster:
         dlon, shear, _, turn, dlat, _ = raster.transform[:6]
         if raster.crs.is_geographic and dlon > 0 > dlat and shear == turn == 0:
             yield raster

@@ -1,13 +1,14 @@
 """One night-light file of any product: what it holds, and its layers on the store's grid."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from numpy.typing import NDArray
 
 from windthrow.engine.grid import Grid
 from windthrow.engine.lights.mosaic import Placement
 from windthrow.storage.lights import black_marble, geotiffs
+from windthrow.storage.lights.geotiffs import File
 from windthrow.storage.lights.names import SUFFIXES, Name
 from windthrow.storage.lights.store import BIT_LAYERS
 from windthrow.storage.location import Location
@@ -18,14 +19,14 @@ from windthrow.storage.publishing import key_of
 class Granule:
     """`layers` maps each stored layer to the file's band. `stamp` changes when the file does."""
 
-    file: Location
+    file: File
     name: Name
     grid: Grid
     layers: dict[str, str]
     stamp: str
 
     @classmethod
-    def inspect(cls, named: tuple[Location, Name], band: str | None = None) -> "Granule":
+    def inspect(cls, named: tuple[File, Name], band: str | None = None) -> "Granule":
         file, name = named
         if is_hdf5(file):
             grid, layers = black_marble.inspect(file, name.scene, band)
@@ -48,5 +49,5 @@ class Granule:
         }
 
 
-def is_hdf5(file: Location) -> bool:
+def is_hdf5(file: File) -> TypeGuard[Location]:
     return file.name.lower().endswith(SUFFIXES[2:])

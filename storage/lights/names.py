@@ -3,18 +3,17 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 import numpy as np
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.times import LAST_YEAR
+from windthrow.storage.lights.dates import Step, date_in
 from windthrow.storage.lights.store import DMSP_UNITS, VIIRS_UNITS
 
 SUFFIXES = (".tif", ".tiff", ".h5", ".he5", ".hdf5")
 DMSP_NIGHTLY, DMSP_ANNUAL = "DMSP-OLS nightly", "DMSP-OLS annual"
 _FIRST_YEAR = 1992
-Step = Literal["D", "M", "Y"]
 
 _BLACK_MARBLE = re.compile(
     r"(?P<product>V(?:NP|J1)46A[12])(?:_NRT)?\.A(?P<day>\d{7})\.(?P<tile>h\d\dv\d\d)"
@@ -31,12 +30,9 @@ _MONTHLY = re.compile(
     r"_v\d+_c(?P<made>\d+)\.(?P<layer>avg_rade|cf_cvg|cvg)",
     re.I,
 )
-_CLIP_DATES: tuple[tuple[str, str, Step], ...] = (
-    (r"((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?:\d{4}|\d{6})?", "%Y%m%d", "D"),
-    (r"((?:19|20)\d\d)[-_.]?([0-3]\d\d)", "%Y%j", "D"),
-    (r"((?:19|20)\d\d)[-_.]?([01]\d)(?![-_.]\d)", "%Y%m", "M"),
-    (r"(?<!\d[-_.])((?:19|20)\d\d)(?![-_.]\d)", "%Y", "Y"),
-)
+# A clip that keeps a granule's name. A3 is a month's composite, and A4 a year's.
+_CLIPPED = re.compile(r"V(?:NP|J1)46A([1-4])(?:_NRT)?[._]A(\d{7})[._]h\d\dv\d\d[._]00([12])", re.I)
+_LEVELS: dict[str, Step] = {"1": "D", "2": "D", "3": "M", "4": "Y"}
 _CLIPS = {"D": "nightly GeoTIFF", "M": "monthly GeoTIFF", "Y": "yearly GeoTIFF"}
 
 
@@ -58,7 +54,7 @@ class Name:
     collection: int = 2
 
 
-def parse(name: str) -> Name:
+def parse(name: str, date_order: str | None = None) -> Name:
     if name.lower().endswith(SUFFIXES[2:]):
         return _black_marble(name)
     if match := _SEGMENT.search(name):
@@ -94,7 +90,7 @@ def parse(name: str) -> Name:
             layer={"avg_rade": "radiance", "cf_cvg": "looks", "cvg": ""}[match["layer"].lower()],
             version=match["made"],
         )
-    return _clip(name)
+    return _clip(name, date_order)
 
 
 def _black_marble(name: str) -> Name:
@@ -115,20 +111,18 @@ def _black_marble(name: str) -> Name:
     )
 
 
-def _clip(name: str) -> Name:
-    granule = _BLACK_MARBLE.search(name)
-    for pattern, form, step in _CLIP_DATES:
-        if match := re.search(rf"(?<!\d){pattern}(?!\d)", granule[0][:20] if granule else name):
-            return Name(
-                product=_CLIPS[step],
-                step=step,
-                time=_time(name, "".join(match.groups()), form),
-                units=DMSP_UNITS if re.search(r"(?<![a-z])(ols|dmsp)", name, re.I) else VIIRS_UNITS,
-                collection=int(granule["collection"]) if granule else 2,
-            )
-    raise InputError(
-        f"{name} has no date in its name, or not with the year first. "
-        "Rename it like lights_2021-02-16.tif."
+def _clip(name: str, date_order: str | None) -> Name:
+    if granule := _CLIPPED.search(name):
+        step, time = _LEVELS[granule[1]], _time(name, granule[2], "%Y%j")
+    else:
+        day, step = date_in(name, date_order)
+        time = _time(name, f"{day:%Y%m%d}", "%Y%m%d")
+    return Name(
+        product=_CLIPS[step],
+        step=step,
+        time=time,
+        units=DMSP_UNITS if re.search(r"(?<![a-z])(ols|dmsp)", name, re.I) else VIIRS_UNITS,
+        collection=int(granule[3]) if granule else 2,
     )
 
 

@@ -1,6 +1,6 @@
 """The tables of `lights`: writing them, and reading them back as arrays, a night at a time."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,26 +14,6 @@ from windthrow.storage.publishing import Folder, Piece, StoredFile
 
 # A file, with the place on the time axis of each of its nights.
 Part = tuple[StoredFile, Sequence[int]]
-
-
-def encode_estimates(
-    ids: NDArray[Any],
-    times: NDArray[np.datetime64],
-    columns: Mapping[str, NDArray[Any]],
-    codes: Mapping[str, Sequence[str]],
-    settings: dict[str, Any],
-) -> memoryview:
-    """Columns are arrays of (time, area). Those named in `codes` become its words."""
-    arrays = {
-        "area": pa.chunked_array([pa.array(ids, pa.string())] * len(times)),
-        "time": pa.array(np.repeat(times.astype("M8[us]"), len(ids)), parquet.TIME),
-    }
-    for name, values in columns.items():
-        arrays[name] = pa.array(values.ravel(), from_pandas=True)
-        if name in codes:
-            arrays[name] = pa.DictionaryArray.from_arrays(arrays[name], list(codes[name]))
-    options = {"use_dictionary": ["area", "time", *codes], "write_statistics": ["time"]}
-    return parquet.encode(pa.table(arrays), NIGHTS, settings, compression="lz4", **options)
 
 
 def encode_frame(frame: pd.DataFrame, settings: dict[str, Any]) -> memoryview:

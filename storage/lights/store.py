@@ -7,7 +7,7 @@ LIGHTS = cube_format("lights", version=1)
 NIGHTS = Format(
     name="nights",
     version=1,
-    owns=("values", "estimates", "events", "impacts", "recovery", "map.png"),
+    owns=("values", "estimates", "events", "impacts", "recovery", "map.png", "map.parquet"),
     command="lights",
 )
 

@@ -95,8 +95,8 @@ def archive(monkeypatch):
         server.shutdown()
 
 
-def earthdata(archive, to):
-    nights = {"start": "2022-09-29", "end": "2022-09-30"}
+def earthdata(archive, to, **options):
+    nights = {"start": "2022-09-29", "end": "2022-09-30"} | options
     return download_lights("vnp46a2", bbox=BOX, **nights, to=to, endpoint=f"{archive.url}/search")
 
 
@@ -120,6 +120,14 @@ def test_black_marble_resumes_and_takes_the_newest_production(tmp_path, archive)
     query = archive.requests[0][1]
     assert (query["short_name"], query["bounding_box"]) == ("VNP46A2", "-90.0,29.9,-89.9,30.0")
     assert (ingest_lights(files, to=tmp_path / "s").radiance == 2).all()
+
+
+@pytest.mark.slow
+def test_a_cluster_fetches_the_files(tmp_path, archive, scheduler):
+    file = tile(tmp_path, "2022-09-29", ONES)
+    archive.files = {file.name: file.read_bytes()}
+    (fetched,) = earthdata(archive, tmp_path / "got", scheduler=scheduler)
+    assert fetched.read() == file.read_bytes()
 
 
 def test_a_bad_or_absent_token_saves_nothing_and_is_never_shown(tmp_path, archive, monkeypatch):

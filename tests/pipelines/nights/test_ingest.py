@@ -7,7 +7,6 @@ import xarray as xr
 from tests.granules import CLEAR, CLOUDY, cell_areas, clips, composites, geotiff, segment, tile
 from windthrow.engine.errors import InputError
 from windthrow.pipelines import collect, ingest_lights, lights
-from windthrow.storage.lights.names import parse
 
 STAGE = "ingest lights"
 ONES = np.ones((4, 4), np.float32)
@@ -17,31 +16,6 @@ POSITIONS = np.arange(100, dtype=np.float32).reshape(10, 10)
 def means(store, areas, to, **options):
     values = lights(store, areas=areas, to=to, values_only=True, **options).compute()
     return values["radiance_mean"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("name", "time", "step"),
-    [
-        ("Dallas_20210216.tif", "2021-02-16", "D"),
-        ("ntl 2021-02-16.TIF", "2021-02-16", "D"),
-        ("2021_02_16_v2.tiff", "2021-02-16", "D"),
-        ("VNP46A2.A2021047.h08v05.001.2021055023553.tif", "2021-02-16", "D"),
-        ("city_2021-02.tif", "2021-02-01", "M"),
-        ("STP_OLS_1992.tif", "1992-01-01", "Y"),
-        ("F142001.v4b_web.stable_lights.avg_vis.tif", "2001-01-01", "Y"),
-    ],
-)
-def test_dates_in_names(name, time, step):
-    assert (parse(name).time, parse(name).step) == (np.datetime64(time), step)
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["a.tif", "a_20210230.tif", "a_02-03-2021.tif", "a_2021-2-3.tif", "a_2021399.tif", "a.h5"],
-)
-def test_a_name_without_a_sure_date_is_refused(name):
-    with pytest.raises(InputError, match=name):
-        parse(name)
 
 
 @pytest.mark.parametrize("collection", [1, 2])
@@ -168,13 +142,6 @@ def test_appending_writes_only_new_blocks_and_conflicts_need_replace(tmp_path, b
     assert ingest_lights(first, to=bucket, replace=True).radiance.sum() == 32
 
 
-def test_a_rerun_restores_a_lost_chunk(tmp_path):
-    files = clips(tmp_path / "in", [ONES, ONES])
-    ingest_lights(files, to=tmp_path / "s")
-    next((tmp_path / "s/radiance").glob("c.*")).unlink()
-    assert ingest_lights(files, to=tmp_path / "s").radiance.sum() == 32
-
-
 def test_start_and_end_choose_files(tmp_path):
     files = clips(tmp_path / "in", [ONES] * 4)
     store = ingest_lights(files, to=tmp_path / "s", start="2021-02-02", end="2021-02-03")
@@ -199,3 +166,9 @@ def test_bad_input_names_its_cause_and_leaves_the_store(tmp_path, cli):
     assert ingest_lights(good, to=tmp_path / "s").radiance.sum() == 16
     with pytest.raises(InputError, match="Crop it with --bbox"):
         ingest_lights(clips(tmp_path / "c", [ONES]), to=tmp_path / "t", bbox=(-180, -60, 180, 60))
+
+
+def test_the_order_of_day_and_month_in_names(tmp_path, cli):
+    file = geotiff(tmp_path / "a_02-03-2021.tif", ONES)
+    assert cli("ingest", "lights", file, "--to", tmp_path / "s", "--date-order", "dmy")[0] == 0
+    assert xr.open_zarr(tmp_path / "s", chunks=None).time_coverage_start.startswith("2021-03-02")

@@ -1,5 +1,6 @@
 """`lights` on a simulated town: eight normal nights, cloud, a gap, a blackout and its repair."""
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +177,27 @@ def test_the_map_takes_no_night_of_another_event_for_before(store, tmp_path):
         )
     assert Output.open(tmp_path, NIGHTS).pieces["map"].meta["frames"]["Before"] is None
     assert "no area has a verdict" in str(summary)
+
+
+def test_the_summary_and_the_gis_layer_tell_the_blackout_without_far_areas(store, tmp_path):
+    far = cell_areas(1, 1, 1, west=10, population=10**6).assign(area="far")
+    with collect() as summary:
+        lights(store, areas=pd.concat([far, AREAS]), to=tmp_path)
+    assert summary["lights", "areas outside the raster"] == 1
+    told = "at worst 2 areas dark, 1 lit and 1 unobserved (2021-02-11), about 1,"
+    assert f"blackout-2021-02-11: {told}" in str(summary)
+    assert pd.read_parquet(tmp_path / "recovery")["people_unobserved"].max() == 4000
+    layer = gpd.read_parquet(tmp_path / "map.parquet")
+    assert layer.geom_equals_exact(AREAS.geometry, 1e-9, align=False).all()
+    assert layer["state_during"].tolist() == ["dark", "dark", "lit", "unobserved"]
+    assert layer["customers_out"].tolist() == [300, 200, 0, 0]
+
+
+def test_one_dim_area_is_not_told_as_a_blackout(tmp_path):
+    nights = np.full((8, 5, 5), 40.0)
+    nights[6, 0, 0] = 10
+    ingest_lights(clips(tmp_path / "in", nights, cell=0.01), to=tmp_path / "s")
+    with collect() as summary:
+        lights(tmp_path / "s", areas=cell_areas(5, 5, 0.01), to=tmp_path / "o")
+    assert summary["lights", "events found"] == 0
+    assert "no blackout found: at worst 1 areas dark, 24 lit" in str(summary)

@@ -100,3 +100,20 @@ def test_lights_label_a_table_where_no_utility_reports(tmp_path):
     labels = table.groupby("event")["customers_out"].agg(["sum", "count"])
     assert labels.values.tolist() == [[8 * 75, 16], [4 * 50, 15]]
     assert not [name for name in table if name.startswith("lights")]
+
+
+def test_labels_count_the_customers_of_the_attributes(tmp_path):
+    nights = np.full((12, 2, 2), 40.0)
+    nights[10, 0] = 10
+    areas = cell_areas(2, 2, 0.01, population=9999)
+    areas.to_parquet(tmp_path / "areas.parquet")
+    (tmp_path / "meters.csv").write_text("area,meters\na3,1\na2,1\na1,200\na0,100\n")
+    study = {
+        "output": str(tmp_path / "out"),
+        "skip": ["model", "map"],
+        "areas": {"file": str(tmp_path / "areas.parquet")},
+        "attributes": {"tables": str(tmp_path / "meters.csv"), "customers": "meters"},
+        "lights": {"files": str(clips(tmp_path / "in", nights, cell=0.01)), "use": "labels"},
+    }
+    run(study)
+    assert pd.read_parquet(tmp_path / "out/table")["customers_out"].tolist() == [75, 150, 0, 0]

@@ -121,9 +121,10 @@ def test_labels_that_never_meet_a_pass_are_refused(tmp_path):
         )
 
 
-def test_nightly_predictions_sum_to_event_totals(tmp_path, cli):
+def test_nightly_predictions_sum_to_event_totals(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("windthrow.pipelines.nights.totals._TASK_ROWS", 1)
     (tmp_path / "p.csv").write_text("area,event,time,expected\n01,a,1,2.5\n01,a,2,4\n01,b,3,1\n")
-    assert cli("totals", tmp_path / "p.csv", "--to", tmp_path / "t.parquet")[0] == 0
+    assert cli("totals", tmp_path / "p.csv", "--to", tmp_path / "t.parquet", "--workers", 2)[0] == 0
     totals = pd.read_parquet(tmp_path / "t.parquet")
     assert totals.values.tolist() == [["01", "a", 6.5, 2], ["01", "b", 1, 1]]
     pd.testing.assert_frame_equal(totals, event_totals(tmp_path / "p.csv"))
