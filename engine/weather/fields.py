@@ -219,7 +219,8 @@ def one_interval_s(found: Meaning, intervals_s: NDArray[np.int64]) -> int:
         raise InputError(running_totals(found.field))
     raise InputError(
         f"Its {found.field} is {describe(found.statistic, shortest or None)} at some times and "
-        f"{describe(found.statistic, longest)} at others. Keep the steps of one length."
+        f"{describe(found.statistic, longest)} at others. Keep the steps of one length, "
+        "or store a forecast run with --forecast."
     )
 
 

@@ -14,7 +14,6 @@ from windthrow.engine.risk.levels import CONFIDENCE
 from windthrow.engine.risk.record import Record, Times
 from windthrow.engine.times import Instant, Period
 from windthrow.pipelines.features import events
-from windthrow.pipelines.features.objects import StormObjects
 from windthrow.pipelines.features.series import GridSeries
 from windthrow.pipelines.forecasts.archive import archive
 from windthrow.pipelines.forecasts.history import History
@@ -88,8 +87,8 @@ def risk(
         if "gust" not in series.units:
             raise InputError("The weather has no gust to find storms in. Ingest it.")
         scorer = territory.scorer(series.units, "the weather")
-        objects = _objects(storms, scorer, territory)
-        replay = Replay(scorer=scorer, weather=series, objects=objects, scenarios=scenarios)
+        catalogue = _catalogue(storms, scorer, territory)
+        replay = Replay(scorer=scorer, weather=series, catalogue=catalogue, scenarios=scenarios)
         with Publisher(target, RISK, {}) as publisher:
             _publish(publisher, compute, replay, territory, periods)
     return Risk.open(target)
@@ -109,7 +108,7 @@ def _periods(years: Sequence[float]) -> list[float]:
     return sorted(set(map(float, years)))
 
 
-def _objects(storms: Source | None, scorer: Scorer, territory: Territory) -> StormObjects | None:
+def _catalogue(storms: Source | None, scorer: Scorer, territory: Territory) -> Output | None:
     if not (kinds := scorer.rows.selection.kinds):
         return None
     if storms is None:
@@ -126,7 +125,7 @@ def _objects(storms: Source | None, scorer: Scorer, territory: Territory) -> Sto
             f"{catalogue.folder.root} has other objects than the model learnt from ({wanted}). "
             "Run `windthrow storms` with those thresholds."
         )
-    return StormObjects(catalogue)
+    return catalogue
 
 
 def _publish(
@@ -140,6 +139,7 @@ def _publish(
     stored = events.publish_wind(gusts, territory.areas, territory.rule, root / "wind", compute)
     wind = events.read_wind(stored)
     seen = _seen(wind, replay)
+    _require_objects(replay.catalogue, seen)
     windows = _windows(wind, territory)
     jobs = _jobs(windows, replay, territory)
     pieces = build(
@@ -177,6 +177,17 @@ def _seen(wind: Wind, replay: Replay) -> Times:
     if not len(times):
         raise InputError("The weather has no time with all the model's fields in the period.")
     return times
+
+
+def _require_objects(catalogue: Output | None, seen: Times) -> None:
+    """Where a catalogue does not reach, it would seem that no storm passed."""
+    if catalogue:
+        first, last = catalogue.meta["start"], catalogue.meta["end"]
+        if not Period.of(first, last).holds(seen[[0, -1]]).all():
+            raise InputError(
+                f"{catalogue.folder.root} runs from {first} to {last}, and the weather from "
+                f"{seen[0]} to {seen[-1]}. Extend the catalogue, or give a --start and --end."
+            )
 
 
 def _windows(wind: Wind, territory: Territory) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from windthrow.pipelines.runtime.jobs import Job
 from windthrow.storage import parquet
 from windthrow.storage.catalogue import decode_arrays, encode_arrays
 from windthrow.storage.forecasts import RISK
-from windthrow.storage.publishing import Folder, Piece
+from windthrow.storage.publishing import Folder, Output, Piece
 
 # Outcomes drawn for each storm, so that return levels include the model's own error.
 DRAWS = 10
@@ -30,8 +31,12 @@ DRAWS = 10
 class Replay:
     scorer: Scorer
     weather: Weather
-    objects: StormObjects | None
+    catalogue: Output | None
     scenarios: Sequence[Scenario]
+
+    @cached_property
+    def objects(self) -> StormObjects | None:
+        return StormObjects(self.catalogue) if self.catalogue else None
 
     def depends(self, window: Period) -> list[Any]:
         measures = self.scorer.rows.selection.measures
@@ -58,7 +63,7 @@ def replay_year(job: Job, folder: Folder, replay: Replay) -> Piece:
             outlook = scorer.outlook(columns | changed)
             probability[n, storm], expected[n, storm] = outlook.probability, outlook.expected
             # Every scenario gets the same luck, so only the change sets them apart.
-            rng = np.random.default_rng(window.start.astype(np.int64) % 2**63)
+            rng = np.random.default_rng(int(np.array(window.start).astype(np.int64)) % 2**63)
             draws = outlook.draws(np.zeros(areas, np.int8), DRAWS, rng)
             drawn[n].append(_sparse(draws, storm))
     arrays = {

@@ -29,13 +29,14 @@ def index_source(source: "Location | xr.Dataset", selection: Selection) -> Index
     try:
         with Copies() as copies:
             index = _index(source, selection, copies)
-            _refuse_ensembles(index)
-            _refuse_doubles(index)
             series = [each.within(selection.period) for each in index.series]
             kept = [
                 each for each, part in zip(index.series, series, strict=True) if len(part.times)
             ]
-            refuse_running_totals(kept, copies)
+            if not selection.forecast:
+                _refuse_ensembles(index)
+                _refuse_doubles(index)
+                refuse_running_totals(kept, copies)
         index.series = [each for each in series if len(each.times)]
         for each in index.series:
             timing.check_years(each.times[[0, -1]])
@@ -123,7 +124,8 @@ def _refuse_ensembles(index: Index) -> None:
         if len(series.members) and (series.members != series.members[0]).any():
             raise InputError(
                 f"It is an ensemble of {len(np.unique(series.members))} members, and a weather "
-                "store holds one value for each time and cell. Select one member."
+                "store holds one value for each time and cell. Select one member, "
+                "or store the run with --forecast."
             )
 
 
