@@ -66,5 +66,5 @@ def demo(
             (inputs / path).write(content, scratch=folder)
     results = run(study, workers=workers, scheduler=scheduler)
     summary.remark("demo", "The data is SIMULATED, so the scores say nothing of real storms.")
-    summary.remark("demo", f"Look at {results.folder / 'map.png'}, and copy {study} to start.")
+    summary.remark("demo", f"Open {results.folder / 'report.html'}, and copy {study} to start.")
     return results
