@@ -36,7 +36,6 @@ def event_map(study: Studied, event: str | None = None) -> Figure:
     """Predicted and observed outages in an event, by default the largest."""
     contents = Contents.of(study)
     event = contents.events["event"].iloc[0] if event is None else event
-    contents.check_events([event], contents.events["event"])
     rows = contents.rows([event])
     held_out = "held_out" in rows and rows["held_out"].any()
     headings = {"expected": "Predicted, held out" if held_out else "Predicted, as fitted"}
@@ -168,6 +167,7 @@ def forecast_map(forecast: Source | Forecast, column: str = "expected") -> Figur
     label = f"{column.capitalize()} {unit}"
     figure = outage_map(Areas(areas), areas.assign(event=""), {column: ""}, label=label)
     figure.axes[0].set_title("")  # It would hold a sum, which quantiles do not have.
+    figure.set_size_inches(0.65 * figure.get_size_inches())
     return figure
 
 

@@ -19,12 +19,12 @@ from windthrow.pipelines.reporting.page import (
 from windthrow.storage.forecasts import Forecast
 
 # As many rows as fit one sheet of A4 or US Letter.
-_AREAS, _REGIONS, _LEVELS, _ANALOGUES = 6, 5, 4, 3
+_AREAS, _REGIONS, _LEVELS, _ANALOGUES = 6, 5, 5, 3
 _OUTLOOK: dict[str, Column] = {
     "expected": ("Expected", words.count),
     "range": ("P10 to P90", format),
     "change": ("Change", words.signed),
-    "probability": ("Chance of any", words.percent),
+    "probability": ("Chance", words.percent),
     "worst_time": ("Worst wind (UTC)", words.weekday),
 }
 
@@ -111,5 +111,6 @@ def _notes(forecast: Forecast) -> Iterator[str]:
         objects = forecast.table("objects")
         damaging = objects.loc[objects["predicted_class"] == 2, "member"].nunique()
         yield f"{damaging} of {card['members']} members hold a storm object of high damage."
+    yield "An area's chance is that of any outage."
     yield "One outcome in ten is under P10, and one in ten over P90."
     yield f"Model: {card['model']}."

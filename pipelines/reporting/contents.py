@@ -150,6 +150,8 @@ class Contents:
 
         An event that the evaluation did not hold out has the fitted model's predictions.
         """
+        if events is not None:
+            self.check_events(events, self.events["event"])
         rows = pd.concat(self._parts([*_KEYS, "observed", "customers", "gust_max"], events))
         if self.is_nightly:
             rows = rows.groupby(_KEYS, as_index=False)["observed"].sum(min_count=1)

@@ -11,7 +11,7 @@ from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, Tiles
 from windthrow.storage.forecasts import Risk
 
-_MOST_VALUES, _MOST_STORMS, _MOST_LEVELS = 600_000, 10, 40
+_MOST_VALUES, _MOST_STORMS, _MOST_LEVELS = 800_000, 10, 40
 
 
 def risk_blocks(risk: Risk, atlas: Atlas) -> Iterator[Block]:
@@ -29,7 +29,7 @@ def risk_blocks(risk: Risk, atlas: Atlas) -> Iterator[Block]:
     levels = risk.table("levels")
     beside: list[Block] = []
     if len(risk.table("curve")):
-        caption = f"The storm that is passed once in so many years, with its {interval}."
+        caption = f"The size of storm that is passed once in so many years, with its {interval}."
         beside.append(Picture.of(caption, plots.exceedance(risk)))
     if len(whole := levels[levels["area"].isna()]):
         columns = {"scenario": ("Scenario", str)} if len(card["scenarios"]) > 1 else {}
@@ -72,7 +72,12 @@ def _yearly(risk: Risk, atlas: Atlas, unit: str, interval: str) -> Iterator[Bloc
         Layer("expected_annual_low", f"{interval} from", yearly, detail=True),
         Layer("expected_annual_high", f"{interval} to", yearly, detail=True),
     ]
-    views = [View(*pair) for pair in risk.table("areas").groupby("scenario", sort=False)]
+    areas, levels = risk.table("areas"), risk.table("levels").dropna(subset="area")
+    for n, (years, rows) in enumerate(levels.groupby("return_period_years")):
+        layers.append(Layer(f"level_{n}", f"{years:,g}-year storm", unit))
+        level = rows.set_index(["scenario", "area"])["customers_out"].rename(layers[-1].column)
+        areas = areas.join(level, on=["scenario", "area"])
+    views = [View(*pair) for pair in areas.groupby("scenario", sort=False)]
     room = atlas.room(len(layers), _MOST_VALUES)
     yield from atlas.map("Scenario", layers, views[:room])
     if room < len(views):

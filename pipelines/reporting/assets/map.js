@@ -173,7 +173,7 @@
         const onclick = () => this.showLayer(layer);
         return element("button", { type: "button", textContent: layer.title, onclick, layer });
       });
-      this.find(".layers").append(...this.buttons);
+      if (this.buttons.length > 1) this.find(".layers").append(...this.buttons);
       this.find(".ranking").hidden = !this.layer;
       this.find(".ranking input").oninput = () => this.rank();
       slider.oninput = () => this.showTime(slider.valueAsNumber);
