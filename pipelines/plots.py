@@ -13,11 +13,13 @@ from windthrow.pipelines.reporting.sources import forecast_of, risk_of
 from windthrow.pipelines.reporting.style import styled
 from windthrow.pipelines.reporting.words import unit_of
 from windthrow.pipelines.study.file import StudySource
+from windthrow.storage import parquet
 from windthrow.storage.areas import Areas
 from windthrow.storage.forecasts import Forecast, Risk
 from windthrow.storage.location import Source
 
 Studied = StudySource | Contents
+_NIGHTS_AROUND = 10
 _SCORES = {
     "rmse": "RMSE ({unit} in an area; lower is better)",
     "mae": "MAE ({unit} in an area; lower is better)",
@@ -142,6 +144,25 @@ def _shap_unit(contents: Contents, stage: str) -> str:
     names, later = contents.results.model.card["model"].split("+"), stage != "occurrence"
     unit = _SHAP_UNITS.get(names[-later], ("", ""))[later]
     return f" ({unit})" if unit else ""
+
+
+@styled
+def recovery(study: Studied, event: str | None = None) -> Figure:
+    """The dark areas and the light through a blackout, by default the darkest."""
+    from windthrow.pipelines.figures.night_map import plot_curve
+
+    contents = Contents.of(study)
+    curve = parquet.read(contents.require("lights"), "recovery")
+    darkest = curve.groupby("event")["areas_dark"].max().sort_values(ascending=False).index
+    if event is None and darkest.empty:
+        raise InputError("The lights show no blackout. List its nights in [events].")
+    event = darkest[0] if event is None else event
+    contents.check_events([event], darkest.to_series())
+    nights = curve.index[curve["event"] == event]
+    figure = Figure(figsize=(8, 3.4))
+    panel = figure.add_axes((0.09, 0.24, 0.89, 0.66), title=event)
+    plot_curve(panel, curve.loc[nights[0] - _NIGHTS_AROUND : nights[-1] + _NIGHTS_AROUND])
+    return figure
 
 
 @styled

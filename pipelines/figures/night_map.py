@@ -96,7 +96,7 @@ def draw_blackout(
     page.scale(above, row, glow, light, marks, f"Radiance ({units})")
     page.scale(below, row, _LOSS, Normalize(0, 100), [0, 50, 100], "Light lost where dark (%)")
     box = _LEFT / _WIDTH, 85 / page.height, (2 * _PITCH + _PANEL) / _WIDTH, 195 / page.height
-    _plot_curve(page.figure.add_axes(box), curve)
+    plot_curve(page.figure.add_axes(box), curve)
     return page.png()
 
 
@@ -143,7 +143,7 @@ def _paint(colours: NDArray[Any], unobserved: NDArray[np.bool_], owners: NDArray
     return image
 
 
-def _plot_curve(axes: Any, curve: pd.DataFrame) -> None:
+def plot_curve(axes: Any, curve: pd.DataFrame) -> None:
     days = date2num(curve["time"].dt.tz_localize(None).to_numpy())
     half = 0.45 * (np.diff(days).min() if len(days) > 1 else 1)
     lit, hidden, hatch = (np.divide(c, 255) for c in (LIT_COLOUR, UNOBSERVED_COLOUR, HATCH_COLOUR))

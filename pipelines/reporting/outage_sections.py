@@ -30,7 +30,8 @@ def overview(contents: Contents) -> Iterator[Block]:
             tiles[f"{contents.unit} in {events['event'].iloc[0]}"] = words.count(largest)
     if "storms" in contents.outputs:
         tiles["storms tracked"] = words.count(contents.outputs["storms"].meta["counts"]["storms"])
-    yield Tiles(tiles)
+    if tiles.keys() - {"areas"}:
+        yield Tiles(tiles)
     if "evaluation" in contents.outputs:
         yield Text(_verdict(contents))
     if left_out := contents.left_out:

@@ -4,6 +4,7 @@ import pytest
 import xarray as xr
 
 from tests.duration_scenes import START, Scene
+from tests.reports import Parsed
 from windthrow.engine.errors import InputError
 from windthrow.pipelines import plan, run
 from windthrow.storage.durations.store import Durations
@@ -58,6 +59,10 @@ def test_a_study_and_the_commands_agree(tmp_path, cli, monkeypatch):
         "weather",
         "multiplex",
     }
+    page = Parsed((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    assert all(note in page.text for note in stored.notes)
+    shown = np.array(page.data[0]["views"][0]["values"]["probability"]) / 1000
+    np.testing.assert_allclose(shown, stored.outlook["probability"], atol=0.001)
 
     command = "duration out/outages --weather out/zonal --areas areas.geojson --lines lines.geojson"
     command += " --land-cover cover.csv --cover-column forest --test-start 2021-04-01 --to own"

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from tests.reports import Parsed
 from windthrow import pipelines
 
 
@@ -22,6 +23,12 @@ def test_the_demo_runs_again_with_edits_and_with_lights_as_labels(cli, tmp_path,
     assert "SIMULATED" in text
     first = (folder / "results" / "map.png").read_bytes()
     assert set(pipelines.plan(folder / "study.toml")["state"]) == {"done"}
+
+    page = Parsed((folder / "results" / "report.html").read_text(encoding="utf-8"))
+    assert {"map", "skill", "drivers", "lights"} < set(page.sections)
+    assert "Simulated data." in page.text
+    widest = page.data[1]["views"][0]["name"]
+    assert pipelines.plots.recovery(folder / "study.toml", widest).axes[0].get_title() == widest
 
     edited = (folder / "study.toml").read_text().replace("imaginary island", "island of mine")
     (folder / "study.toml").write_text(edited)
