@@ -31,7 +31,10 @@ def report(
 def _shortfalls(request: Request, missing: dict[str, Serials]) -> list[str]:
     cube, texts = request.cube, []
     first, stop = request.stretches[0].span.start, request.stretches[-1].span.stop
-    if request.period.holds(cube.layout.axis.times([first - 1, stop]))[_closed(request)].any():
+    period, (before, after) = request.period, cube.layout.axis.times([first - 1, stop])
+    if (period.start is not None and period.start <= before) or (
+        period.end is not None and after <= period.end
+    ):
         texts.append(f"That is less than the period asked for: {cube} holds no more of it.")
     if not cube.output.state.finished:
         texts.append(f"The last ingest into {cube} did not finish. Complete it and run this again.")
@@ -46,7 +49,3 @@ def _shortfalls(request: Request, missing: dict[str, Serials]) -> list[str]:
                 "with one step that divides a day, such as 1, 3 or 6 h, into a new store."
             )
     return texts
-
-
-def _closed(request: Request) -> list[bool]:
-    return [request.period.start is not None, request.period.end is not None]

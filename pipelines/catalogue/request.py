@@ -1,8 +1,8 @@
 """A request for a catalogue, checked against the weather, and the block jobs that follow."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,37 @@ from windthrow.storage.publishing import Output, key_of
 ALGORITHM = 2
 
 
+def checked_settings(
+    *,
+    gust: float | str | Sequence[float | str],
+    pressure: float,
+    tracking: Tracking,
+    divide_lows_hpa: float | None,
+    static: Mapping[str, Source] | None,
+    reference: tuple[Instant, Instant] | None,
+) -> tuple[Method, dict[str, Location], Period | None]:
+    """The method, rasters and reference period, as far as they hold without the weather."""
+    layers = (pressure_layer(pressure), *gust_layers(gust))
+    method = Method(layers=layers, tracking=tracking, divide_lows_hpa=divide_lows_hpa)
+    rasters = {name: Location.of(file).require() for name, file in sorted((static or {}).items())}
+    _check_names(rasters, ("gust", "pressure", "wind_speed", "wind_direction"))
+    if reference and not (len(reference) == 2 and any(layer.is_percentile for layer in layers)):
+        raise InputError(
+            "A reference period is the start and end behind a percentile. "
+            "Give both, with a gust threshold such as p98, or leave it out."
+        )
+    return method, rasters, Period.of(*reference) if reference else None
+
+
+def _check_names(rasters: Iterable[str], taken: Container[str]) -> None:
+    for name in rasters:
+        if name in taken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+            raise InputError(
+                f"A static raster cannot be named '{name}'. Use lower-case letters, digits "
+                "and underscores, and no name of a weather field."
+            )
+
+
 @dataclass(frozen=True)
 class Request:
     cube: Cube
@@ -36,42 +67,27 @@ class Request:
         cube: Cube,
         earlier: Output | None,
         *,
-        gust: float | str | Sequence[float | str],
-        pressure: float,
-        tracking: Tracking,
-        divide_lows_hpa: float | None,
-        static: Mapping[str, Source] | None,
-        reference: tuple[Instant, Instant] | None,
         start: Instant | None,
         end: Instant | None,
+        **settings: Any,
     ) -> "Request":
         """`earlier` is the catalogue to be replaced, whose reference period stays unless given."""
-        wanted = [pressure_layer(pressure), *gust_layers(gust)]
-        layers = tuple(layer for layer in wanted if layer.field in cube.fields)
+        method, rasters, reference = checked_settings(**settings)
+        layers = tuple(layer for layer in method.layers if layer.field in cube.fields)
         if not layers:
             raise InputError(
                 f"{cube} has no gust or pressure field, only {', '.join(cube.fields)}. "
                 "Ingest gusts or mean sea level pressure."
             )
-        method = Method(layers=layers, tracking=tracking, divide_lows_hpa=divide_lows_hpa)
-        rasters = {name: Location.of(file).require() for name, file in (static or {}).items()}
-        for name in rasters:
-            taken = (*cube.fields, "wind_speed", "wind_direction")
-            if name in taken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-                raise InputError(
-                    f"A static raster cannot be named '{name}'. Use lower-case letters, digits "
-                    "and underscores, and no name of a weather field."
-                )
-        span = None
-        if reference and not (len(reference) == 2 and any(each.is_percentile for each in wanted)):
-            raise InputError(
-                "A reference period is the start and end behind a percentile. "
-                "Give both, with a gust threshold such as p98, or leave it out."
-            )
-        if any(layer.is_percentile for layer in layers):
-            ends = reference or (earlier and earlier.settings.get("reference")) or cube.span()
-            span = Period.of(*ends or ())
-        request = cls(cube, method, Period.of(start, end), dict(sorted(rasters.items())), span)
+        _check_names(rasters, cube.fields)
+        if not any(layer.is_percentile for layer in layers):
+            reference = None
+        elif reference is None:
+            ends = (earlier and earlier.settings.get("reference")) or cube.span()
+            reference = Period.of(*ends or ())
+        request = cls(
+            cube, replace(method, layers=layers), Period.of(start, end), rasters, reference
+        )
         if not request.stretches:
             held = cube.span()
             holds = f"It holds {held[0]} to {held[1]}" if held else "It is empty"

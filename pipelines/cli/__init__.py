@@ -23,6 +23,7 @@ _SUBJECTS = (
     "durations",
     "reports",
 )
+_INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -31,6 +32,10 @@ def main(arguments: list[str] | None = None) -> None:
     with collect() as summary, progress.logging_to_stderr(progress.log):
         try:
             app(arguments, prog_name="windthrow")
+        except SystemExit as stop:
+            if stop.code == _INTERRUPTED:
+                print("Interrupted. Finished work is kept: run it again to go on.", file=sys.stderr)
+            raise
         except (WindthrowError, OSError) as error:
             from windthrow.storage.location import redact
 

@@ -18,6 +18,7 @@ from windthrow.pipelines.study.results import Results
 from windthrow.pipelines.study.section import Context
 from windthrow.pipelines.study.stages import Stages
 from windthrow.storage.location import Location
+from windthrow.storage.publishing import reading_once
 
 _SIZED_BY_EARLIER_STAGES = ("storms", "zonal", "table")
 
@@ -77,6 +78,7 @@ def _opened(
         yield context, compute
 
 
+@reading_once()
 def _plan(
     study: Study, context: Context, compute: Compute, *, inputs_only: bool = False
 ) -> pd.DataFrame:

@@ -16,8 +16,6 @@ from windthrow.pipelines.study.file import Study
 from windthrow.pipelines.study.map_stage import MapStage
 from windthrow.pipelines.study.outputs import PLACES
 from windthrow.pipelines.study.section import Context
-from windthrow.storage.catalogue import CATALOGUE
-from windthrow.storage.publishing import Output
 
 Outline = Callable[[dict[str, list[StagePlan]]], list[StagePlan]]
 
@@ -113,15 +111,7 @@ class Stages:
         return plans
 
     def _outline_storms(self, plans: dict[str, list[StagePlan]]) -> list[StagePlan]:
-        """A block of storms for each block of weather. Unchanged ones count as done."""
-        from windthrow.pipelines.catalogue.stage import estimate
-
-        (weather,) = plans["weather"]
-        layout = getattr(weather, "layout", None)
-        if layout is None or weather.tasks is None:
-            return [StagePlan(stage="storms", tasks=None)]
-        begun = Output.find(self._context.output / "storms", CATALOGUE) is not None
-        return [estimate(layout, weather.tasks, weather.done if begun else 0)]
+        return self._study.storms.outline(self._context, *plans["weather"])
 
     def _outages(self, after: tuple[str, ...]) -> Stage:
         section, context = self._study.outages, self._context

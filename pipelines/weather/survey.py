@@ -7,6 +7,7 @@ interrupted ingest resumes.
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from windthrow.storage.cube import Cube, Field, Layout
 from windthrow.storage.cube.health import lost_blocks
 from windthrow.storage.weather.series import Index, Selection, Series, UnreadableError
 from windthrow.storage.weather.sources import index_source
-from windthrow.storage.weather.store import status_along
+from windthrow.storage.weather.store import statuses_along
 
 # Opening a file holds the GIL, so from this many on, processes repay their start.
 _MANY_FILES = 400
@@ -128,13 +129,12 @@ class Survey:
     def assign(self, *, replace: bool) -> None:
         """Find the frames and blocks that are due."""
         stored = None if self.needs_new_axis else self.stored
-        lost = lost_blocks(self.damaged)
         for source, index in self.indexed:
             blocks = [self.blocks_of(series) for series in index.series]
             if index.archive:
                 receipts: dict[int, dict[str, str]] = {}
                 wanted = [
-                    self._improves(series, lost) if stored and not replace else None
+                    self._improves(series) if stored and not replace else None
                     for series in index.series
                 ]
             else:
@@ -158,10 +158,14 @@ class Survey:
         assert self.layout is not None
         return (self.layout.axis.floor(series.times) // self.layout.block_steps).astype(np.int32)
 
-    def _improves(self, series: Series, lost: dict[str, set[int]]) -> NDArray[np.bool_]:
+    @cached_property
+    def _statuses(self) -> dict[str, NDArray[np.uint8]]:
         assert self.stored is not None
-        name = series.meaning.field
-        status = status_along(self.stored, name, lost=lost.get(name, ()))
+        return statuses_along(self.stored, self.fields, lost=lost_blocks(self.damaged))
+
+    def _improves(self, series: Series) -> NDArray[np.bool_]:
+        assert self.stored is not None
+        status = self._statuses[series.meaning.field]
         return series.status > status[self.stored.layout.axis.floor(series.times)]
 
     def _block_receipts(self, source: Input, index: Index) -> dict[int, dict[str, str]]:

@@ -70,7 +70,8 @@ class Block:
     def digests(self, fields: Iterable[str]) -> list[str | None]:
         """What a piece's key must cover if the piece reads these fields."""
         files = self.piece.files if self.piece else {}
-        return [files.get(shard_path(field, self.index), [None])[0] for field in fields]
+        ending = shard_path("", self.index)
+        return [entry[0] if (entry := files.get(field + ending)) else None for field in fields]
 
     def stream(
         self, field: str, *, steps: range | None = None, rows: range | None = None

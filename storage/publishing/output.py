@@ -1,5 +1,9 @@
 """Reading an output through its records."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -7,6 +11,24 @@ from windthrow.engine.errors import InputError
 from windthrow.storage.location import Location, Source
 from windthrow.storage.publishing import records
 from windthrow.storage.publishing.pieces import Folder, Format, Piece, StoredFile, key_of
+
+_remembered: "ContextVar[dict[tuple[Any, ...], Output | None] | None]" = ContextVar(
+    "outputs", default=None
+)
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Load each output's records only once, for a caller that meanwhile writes nothing."""
+    token, collecting = _remembered.set({}), gc.isenabled()
+    # An archive's records are a million objects without cycles, which each collection would walk.
+    gc.disable()
+    try:
+        yield
+    finally:
+        _remembered.reset(token)
+        if collecting:
+            gc.enable()
 
 
 class Output:
@@ -20,8 +42,12 @@ class Output:
     def find(cls, source: Source, form: Format) -> "Output | None":
         """The output, finished or not, or None. Takes no lease and writes nothing."""
         folder = Folder(Location.of(source), form)
-        state = records.load(folder)
-        return None if state is None else cls(folder, state)
+        found, key = _remembered.get(), (folder.root.fs, folder.root.path, form)
+        found = {} if found is None else found
+        if key not in found:
+            state = records.load(folder)
+            found[key] = None if state is None else cls(folder, state)
+        return found[key]
 
     @classmethod
     def open(cls, source: Source, form: Format) -> "Output":
@@ -54,7 +80,9 @@ class Output:
     @property
     def digest(self) -> str:
         """Changes exactly when the content does; for the keys of later stages."""
-        return key_of({name: piece.files for name, piece in self.pieces.items()})
+        files = (piece.files.items() for piece in self.pieces.values())
+        entries = sorted(f"{path} {entry[0]}" for some in files for path, entry in some)
+        return key_of("\n".join(entries).encode())
 
     def files(self, prefix: str = "") -> list[StoredFile]:
         """The recorded files whose relative path starts with `prefix`, in order of path."""

@@ -22,8 +22,7 @@ def digest_of(data: Bytes) -> str:
 
 def key_of(*parts: Any) -> str:
     """A digest of JSON values, bytes, arrays and times: all that a piece depends on."""
-    text = json.dumps(parts, sort_keys=True, default=_plain)
-    return xxhash.xxh3_128_hexdigest(text.encode())
+    return xxhash.xxh3_128_hexdigest(_ENCODER.encode(parts).encode())
 
 
 def _plain(value: Any) -> Any:
@@ -38,6 +37,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"A key cannot cover a {type(value).__name__}")
+
+
+_ENCODER = json.JSONEncoder(sort_keys=True, default=_plain, check_circular=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from windthrow.storage.location import Location, redact
 from windthrow.storage.publishing import key_of
 from windthrow.storage.weather import era5
 from windthrow.storage.weather.series import Selection
-from windthrow.storage.weather.store import status_along
+from windthrow.storage.weather.store import statuses_along
 
 DATASET = "reanalysis-era5-single-levels"
 API_URL = "https://cds.climate.copernicus.eu/api"
@@ -61,26 +61,27 @@ class Needs:
             raise InputError(f"ERA5 runs from 1940 to about {hours[-1]}. Ask within that.")
         best = np.where(self.times < today - _FINAL_AFTER, FINAL, PRELIMINARY)
         self._lost, self._damaged = lost_blocks(damaged), np.zeros(len(self.times), bool)
-        self.lacking = {}
-        for name in selection.fields or era5.DEFAULT_FIELDS:
+        self.lacking, names = {}, selection.fields or era5.DEFAULT_FIELDS
+        held = self._held(stored, list(map(plain_name, names))) if stored and not everything else {}
+        for name in names:
             field = plain_name(name)
             if field not in _OFFERED:
                 raise InputError(
                     f"'{name}' is not fetched from the CDS. Choose from {', '.join(_OFFERED)}, "
                     "or download it yourself and ingest the file."
                 )
-            lacking = self._status(None if everything else stored, field) < best
+            lacking = held.get(field, 0) < best
             if FIELDS[field].statistic != "instant":
                 lacking &= self.times >= _FIRST_FORECAST_HOUR
             self.lacking[era5.archive_name(name)] = lacking
 
-    def _status(self, stored: Cube | None, field: str) -> Any:
-        if stored is None:
-            return 0
-        axis, lost = stored.layout.axis, list(self._lost.get(field, ()))
-        positions = axis.floor(self.times).clip(0)
+    def _held(self, stored: Cube, fields: list[str]) -> dict[str, Any]:
+        """Each field's status in the store at the times."""
+        axis, lost = stored.layout.axis, [n for name in fields for n in self._lost.get(name, ())]
+        positions, on_axis = axis.floor(self.times).clip(0), axis.holds(self.times)
         self._damaged |= np.isin(positions // stored.layout.block_steps, lost)
-        return status_along(stored, field, lost=lost)[positions] * axis.holds(self.times)
+        statuses = statuses_along(stored, fields, lost=self._lost)
+        return {name: status[positions] * on_axis for name, status in statuses.items()}
 
     def requests(self) -> Iterator[Request]:
         """The lists of a request are crossed, so each stays within a month."""

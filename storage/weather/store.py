@@ -1,6 +1,6 @@
 """The weather store's format, and what its records say of each frame."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,18 +19,27 @@ def find_store(place: Location) -> Cube | None:
     return Cube.holding_data(Output.find(place, WEATHER))
 
 
-def status_along(cube: Cube, field: str, *, lost: Collection[int] = ()) -> NDArray[np.uint8]:
-    """The field's status at every step of the axis. The `lost` blocks count as absent."""
-    steps = cube.layout.block_steps
-    status = np.zeros((-(-len(cube.layout.axis) // steps), steps), np.uint8)
-    by_text: dict[str, list[int]] = {}
+def status_along(cube: Cube, field: str) -> NDArray[np.uint8]:
+    """The field's status at every step of the axis."""
+    return statuses_along(cube, [field], lost={})[field]
+
+
+def statuses_along(
+    cube: Cube, fields: Iterable[str], *, lost: Mapping[str, Collection[int]]
+) -> dict[str, NDArray[np.uint8]]:
+    """`status_along` in one pass for several fields. A field's `lost` blocks count as absent."""
+    alike: dict[tuple[tuple[str, str], ...], list[int]] = {}
     for name, piece in cube.output.pieces.items():
-        if text := piece.meta.get("status", {}).get(field):
-            by_text.setdefault(text, []).append(int(name))
-    for indexes in by_text.values():
-        status[indexes] = cube.block(indexes[0]).status(field)
-    status[list(lost)] = 0
-    return status.ravel()
+        if texts := piece.meta.get("status"):
+            alike.setdefault(tuple(texts.items()), []).append(int(name))
+    steps, found = cube.layout.block_steps, {}
+    for field in fields:
+        status = np.zeros((-(-len(cube.layout.axis) // steps), steps), np.uint8)
+        for indexes in alike.values():
+            status[indexes] = cube.block(indexes[0]).status(field)
+        status[list(lost.get(field, ()))] = 0
+        found[field] = status.ravel()
+    return found
 
 
 def grades_of(block: Block, field: str) -> NDArray[np.int8]:
