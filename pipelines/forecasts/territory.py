@@ -219,6 +219,7 @@ class Territory:
         return {
             "title": self.study.title if self.study else "",
             "model": self.model.card["model"],
+            "model_digest": key_of(dict(self.model.files)),
             "label": self.model.columns.label,
         }
 
