@@ -14,6 +14,7 @@ from windthrow.engine.models.rows import Array
 
 _ROWS_AT_ONCE = 8192
 _SAMPLED = 2000
+_NEARLY_ALWAYS = 0.9
 _YEAR_S = 365.25 * DAY_S
 _RECENT_HOURS = (6, 24, 168)
 
@@ -42,12 +43,14 @@ class Describer:
     """What the features take from the training period.
 
     `rate` is each area's chance of an outage in a window, and `usual` the mean and deviation of its
-    weather. Each of `bases` has a platform's mean pooled embedding, then its principal axes.
+    weather. `expected` marks the fields that an area nearly always had. Each of `bases` has a
+    platform's mean pooled embedding, then its principal axes.
     """
 
     design: Design
     rate: Array
     usual: Array
+    expected: Array
     bases: dict[str, Array]
 
     @classmethod
@@ -58,8 +61,13 @@ class Describer:
             platform: _principal_axes(posts, span, design.text_dimensions)
             for platform, posts in inputs.posts.items()
         }
-        usual = spread_of(weather[..., inputs.weather.means])
-        return cls(design=design, rate=rate, usual=usual, bases=bases)
+        means = weather[..., inputs.weather.means]
+        held = ~np.isnan(means)
+        usual, expected = (
+            spread_of(means),
+            held.sum(0) > _NEARLY_ALWAYS * held.any(2).sum(0)[:, None],
+        )
+        return cls(design=design, rate=rate, usual=usual, expected=expected, bases=bases)
 
     def see(
         self,

@@ -44,9 +44,15 @@ class Hourly:
     values: Array
     names: list[str]
 
-    @property
-    def last_s(self) -> int:
-        return int(self.first + np.flatnonzero(self._held.any(axis=1))[-1]) * HOUR_S
+    def last_s(self, fields: Array) -> int:
+        """The last time that all the marked fields reach; without any, that some field does."""
+        present = [
+            ~np.isnan(self.values[..., n]).all(axis=1) for n in np.flatnonzero(self.means)[fields]
+        ]
+        ends = [
+            np.flatnonzero(hours)[-1] for hours in (self._held.any(axis=1), *present) if hours.any()
+        ]
+        return int(self.first + min(ends)) * HOUR_S
 
     @cached_property
     def means(self) -> Array:
@@ -83,6 +89,11 @@ class Hourly:
         """Whether any of the three hours up to each time has a value."""
         rows = [self._rows(time - hours * HOUR_S) for hours in range(3)]
         return np.any([(row >= 0) & self._held[row, area] for row in rows], axis=0)
+
+    def lacks(self, area: Array, time: Array) -> Array:
+        """By row and field, whether none of those three hours has it."""
+        recent = (self.at(area, time - n * HOUR_S)[..., self.means] for n in range(3))
+        return np.all([np.isnan(values) for values in recent], axis=0)
 
     def day(self, day: int) -> Array:
         """The means by hour, area and field, for the hours that end in a day."""

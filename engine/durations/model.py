@@ -8,7 +8,7 @@ import pandas as pd
 from windthrow.engine.durations.classes import CLASS_COLUMNS
 from windthrow.engine.durations.design import Design
 from windthrow.engine.durations.features import Describer, Seen
-from windthrow.engine.durations.inputs import DAY_S, Inputs
+from windthrow.engine.durations.inputs import DAY_S, Hourly, Inputs
 from windthrow.engine.durations.network import Embeddings, Mapper, Network
 from windthrow.engine.durations.scores import Chances
 from windthrow.engine.durations.stages import Stages
@@ -89,7 +89,7 @@ class DurationModel:
     def predict(self, inputs: Inputs, times: Array, mapper: Mapper) -> pd.DataFrame:
         """A row for each time and area. `attrs["notes"]` says what it rests on."""
         area, time = np.tile(np.arange(len(self.ids)), len(times)), times.repeat(len(self.ids))
-        covered = inputs.weather.covers(area, time - self.design.horizon_s)
+        covered = np.concatenate([self._covered(inputs.weather, t) for t in times])
         absent = self._absent(inputs, times - self.design.horizon_s)
         lacking = np.any(list(absent.values()), axis=0).repeat(len(self.ids))
         chances, notes = np.full((len(area), 1 + len(CLASS_COLUMNS)), np.nan), []
@@ -104,7 +104,9 @@ class DurationModel:
             notes.append(f"For want of current {names}, the weather-only model is used.")
             notes += [f"Weather only: {note}" for note in self.weather.notes()]
         if not covered.all():
-            notes.append(f"{(~covered).sum():,} rows are empty: no weather precedes their cut-off.")
+            notes.append(
+                f"{(~covered).sum():,} rows are empty: weather is missing at their cut-off."
+            )
         skill = np.where(lacking[:, None], self.weather.skill, self.full.skill) & covered[:, None]
         frame = self.rows(area, time).assign(
             **dict(zip(["probability", *CLASS_COLUMNS], chances.T, strict=True)),
@@ -115,6 +117,18 @@ class DurationModel:
         frame.insert(2, "until", frame["time"] + pd.Timedelta(hours=self.design.window_hours))
         frame.attrs["notes"] = notes
         return frame
+
+    def latest(self, weather: Hourly) -> Array:
+        """The last time for which it can predict."""
+        return np.array(
+            [weather.last_s(self.describer.expected.any(axis=0)) + self.design.horizon_s]
+        )
+
+    def _covered(self, weather: Hourly, time: int) -> Array:
+        """The areas with weather, and with every field that they nearly always had in training."""
+        area, cutoff = np.arange(len(self.ids)), np.array([time - self.design.horizon_s])
+        lacking = weather.lacks(area, cutoff) & self.describer.expected
+        return weather.covers(area, cutoff) & ~lacking.any(axis=1)
 
     def rows(self, area: Array, time: Array) -> pd.DataFrame:
         when = pd.to_datetime(time, unit="s", utc=True).as_unit("us")

@@ -40,9 +40,8 @@ def fit_model(
     predictions = model.rows(test.outages.area, test.outages.time)
     predictions["observed"] = np.array(CLASS_LABELS)[test.outages.label]
     predictions[CLASS_COLUMNS] = issued.classes
-    latest = np.array([inputs.weather.last_s + bench.design.horizon_s])
     return model, {
-        "outlook": model.predict(inputs, latest, mapper),
+        "outlook": model.predict(inputs, model.latest(inputs.weather), mapper),
         "scores": scored(trial, chances),
         "confusion": _confusions(test.outages.label, chances),
         "predictions": predictions,

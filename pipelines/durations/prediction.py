@@ -75,7 +75,7 @@ def predict_duration(
             forecast, reader, held, ahead_s=ahead_s, lead_hours=forecast_lead_hours, names=names
         )
         inputs = replace(inputs, forecast=found)
-    times = np.array([series.last_s + design.horizon_s])
+    times = model.latest(series)
     if start is not None:
         stop = stop if end is not None else max(times[0], first) + 1
         times = np.arange(first // STEP_S * STEP_S, stop, design.window_s)

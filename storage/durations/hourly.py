@@ -17,11 +17,13 @@ from windthrow.storage.tables import (
     TableSource,
     describe,
     find_column,
+    mostly_numbers,
     read_batches,
     read_header,
     refuse,
     to_numbers,
 )
+from windthrow.storage.weather.store import WEATHER
 
 MAX_VALUES = 2_000_000_000
 LIGHTNING = "lightning_mean"
@@ -42,6 +44,8 @@ class _Table:
             header = [
                 f"{n}_{kind}" for n in self._output.settings["units"] for kind in ("mean", "std")
             ]
+        elif stored(source, WEATHER):
+            raise InputError(f"{self.name} is a grid. Give what `windthrow zonal` makes of it.")
         else:
             header = read_header(source, expected=[reader.area, TIME])
         self.has_issues = find_column(header, _ISSUED) is not None
@@ -49,8 +53,14 @@ class _Table:
         self.columns = {n: old for n, old in plain.items() if n.endswith(("_mean", "_std"))}
         if not any(name.endswith("_mean") for name in self.columns):
             keys = (*reader.area, *TIME, *_ISSUED, *_PLACES)
+            others = {n: old for n, old in plain.items() if not find_column(keys, n)}
+            sample = next(
+                read_batches(source, required=[reader.area, TIME, *others.values()]), None
+            )
             self.columns = {
-                f"{n}_mean": old for n, old in plain.items() if not find_column(keys, n)
+                f"{n}_mean": old
+                for n, old in others.items()
+                if sample is None or sample[old].isna().all() or mostly_numbers(sample[old])
             }
         self.columns.pop("lightning_std", None)
 
@@ -82,9 +92,22 @@ class _Table:
                 frame, area = frame[area >= 0], area[area >= 0]
             if len(frame):
                 matched += len(frame)
-                yield frame, area, reader.seconds(frame["time"], self.name)
+                time = reader.seconds(frame["time"], self.name)
+                if not self._output:
+                    self._refuse_conflicts(frame, time * len(reader.ids) + area)
+                yield frame, area, time
         if not matched:
             raise InputError(f"{self.name} has no row for any area. Check the ids in both.")
+
+    def _refuse_conflicts(self, frame: pd.DataFrame, cell: NDArray) -> None:
+        """Of an ensemble's members, say, only the last would otherwise count."""
+        if (np.diff(np.sort(cell)) == 0).any():
+            rows = frame.assign(area=cell, time=0)
+            repeated = (
+                rows.duplicated(rows.columns.intersection(["area", "issued"])) & ~rows.duplicated()
+            )
+            problem = "is on an earlier row of its area too, with other values. Keep one of them."
+            refuse(frame["time"], repeated, source=self.name, problem=problem)
 
     def numbers(self, frame: pd.DataFrame, name: str) -> NDArray[np.float16]:
         cells = frame[self.columns[name]]

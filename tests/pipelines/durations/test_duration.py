@@ -56,6 +56,15 @@ def test_with_weather_alone_it_says_what_it_lacks_and_that_duration_has_no_skill
         predict_duration(fitted, weather=weather.drop(columns="gust_mean"))
 
 
+def test_a_field_that_stops_is_not_taken_for_calm(small, fitted):
+    weather, last = small["weather"].copy(), pd.Timestamp("2021-04-20", tz="UTC")
+    weather.loc[weather["time"] > last, "gust_mean"] = np.nan
+    assert (predict_duration(fitted, weather=weather)["time"] == last + pd.Timedelta(hours=3)).all()
+    assert (
+        predict_duration(fitted, weather=weather, start="2021-04-21")[CHANCES].isna().all(axis=None)
+    )
+
+
 def test_a_rerun_does_only_the_new_experiment_and_keeps_it(small, fitted):
     to = fitted.output.folder.root
     with collect() as summary:

@@ -56,7 +56,7 @@ def test_a_three_hourly_report_is_not_known_before_it_is_made(tmp_path):
 
 def test_the_latest_forecast_that_was_issued_in_time_is_used():
     rows = pd.DataFrame({"area": "00001", "time": after(20)[0], "issued": after(11, 5, 12)})
-    rows["Gust"] = [11, 5, 12]
+    rows["Gust"], rows["Remarks"] = [11, 5, 12], "checked"
 
     def read(table, lead=None):
         return hourly.read_forecast(table, reader(), EVER, ahead_s=9 * 3600, lead_hours=lead)
@@ -67,6 +67,8 @@ def test_the_latest_forecast_that_was_issued_in_time_is_used():
     assert read(undated, 8) is None
     with pytest.raises(InputError, match="does not say when each forecast was issued"):
         read(undated)
+    with pytest.raises(InputError, match="earlier row of its area too"):
+        read(rows.drop(columns="issued"), 9)
 
 
 def test_a_table_past_the_limit_is_refused(monkeypatch):
