@@ -8,7 +8,15 @@ from windthrow.pipelines.modelling.text import number
 from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.contents import Contents
-from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, data_address
+from windthrow.pipelines.reporting.page import (
+    Block,
+    Columns,
+    Gallery,
+    Picture,
+    Table,
+    Text,
+    data_address,
+)
 from windthrow.storage.durations.store import Durations
 
 _MOST_BLACKOUTS, _MOST_VALUES = 12, 400_000
@@ -50,7 +58,7 @@ def night_lights(contents: Contents, atlas: Atlas) -> Iterator[Block]:
     yield from atlas.map("Blackout", _LIGHT_LAYERS, views)
     if len(views) < len(events):
         yield Text(f"The map holds the {len(views)} widest of {len(events):,} blackouts.", "note")
-    columns = {
+    columns: Columns = {
         "event": ("Blackout", str),
         "dark": ("Areas seen dark", words.count),
         "unknown": ("Areas unknown", words.count),
@@ -74,7 +82,7 @@ def duration(contents: Contents, atlas: Atlas) -> Iterator[Block]:
         latest = outlook[outlook["time"] == outlook["time"].max()]
         start, end = (words.minute(latest[name].iloc[0]) for name in ("time", "until"))
         yield from atlas.map("Outlook", layers, [View(f"{start} to {end} UTC", latest)])
-    columns = {
+    columns: Columns = {
         "variant": ("Prediction", str),
         "auc": ("AUC of a start", number),
         "average_precision": ("Average precision", number),

@@ -179,13 +179,14 @@ def _classes(layer: Layer, values: NDArray[np.float64]) -> dict[str, Any]:
     elif layer.scale == "share":
         edges = np.array([1, 5, 10, 25, 50, 75])
     else:
-        edges = MaxNLocator(_CLASSES, steps=[1, 2, 5, 10]).tick_values(
-            values.min(), max(values.max(), values.min() + 3)
-        )[1:-1]
+        ticks = MaxNLocator(_CLASSES, steps=[1, 2, 5, 10], integer=True)
+        edges = np.array(ticks.tick_values(values.min(), max(values.max(), values.min() + 3)))[1:-1]
         ramp = mpl.colormaps["YlGnBu"]
     names = [f"{edge:,.10g}" for edge in edges]
     labels = [f"under {names[0]}", *(f"{a} to {b}" for a, b in pairwise(names))]
-    shades = np.linspace(*((0.08, 0.92) if layer.scale == "difference" else (0, 1)), len(edges) + 1)
+    # The darkest red and blue are hard to tell apart.
+    margin = 0.08 if layer.scale == "difference" else 0
+    shades = np.linspace(margin, 1 - margin, len(edges) + 1)
     return {
         "edges": edges.tolist(),
         "labels": [*labels, f"{names[-1]} or more"],

@@ -8,7 +8,7 @@ from windthrow.pipelines import plots
 from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.page import (
     Block,
-    Column,
+    Columns,
     Page,
     Picture,
     Section,
@@ -20,7 +20,7 @@ from windthrow.storage.forecasts import Forecast
 
 # As many rows as fit one sheet of A4 or US Letter.
 _AREAS, _REGIONS, _LEVELS, _ANALOGUES = 6, 5, 5, 3
-_OUTLOOK: dict[str, Column] = {
+_OUTLOOK: Columns = {
     "expected": ("Expected", words.count),
     "range": ("P10 to P90", format),
     "change": ("Change", words.signed),
@@ -64,7 +64,7 @@ def _headline(forecast: Forecast, unit: str) -> Tiles:
 def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
     if "levels" in forecast.tables:
         levels = forecast.table("levels")
-        columns = {
+        columns: Columns = {
             "level": ("Level", str),
             "customers_out": (unit.capitalize(), words.count),
             "probability": ("Chance", words.percent),
@@ -82,7 +82,7 @@ def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
 def _lists(forecast: Forecast, unit: str) -> Iterator[Block]:
     totals, areas = forecast.table("totals"), forecast.table("areas")
     if len(totals) > 1:
-        columns = {"region": ("Region", str)} | _OUTLOOK
+        columns: Columns = {"region": ("Region", str)} | _OUTLOOK
         yield Table.of(f"Regions, in {unit}", _worst_first(totals[1:]), columns, _REGIONS)
     columns = {"area": ("Area", str)} | _OUTLOOK | {"gust_ms": ("Gust (m/s)", words.count)}
     columns["long"] = ("Lasts over 6 h", words.percent)

@@ -15,12 +15,13 @@ from windthrow.pipelines.study.outputs import PLACES
 from windthrow.pipelines.study.results import Results
 from windthrow.pipelines.study.section import Context
 from windthrow.storage import parquet
+from windthrow.storage.forecasts import Risk
 from windthrow.storage.location import Bytes, Location
 from windthrow.storage.publishing import Output, key_of
 
 _KEYS = ["area", "event"]
 _SPREAD = ["probability", "p10", "p50", "p90"]
-_STAGES = {"model": "train", "evaluation": "evaluate"}
+_STAGES = {"model": "train", "evaluation": "evaluate", "risk": "train"}
 
 
 class Contents:
@@ -70,9 +71,14 @@ class Contents:
         return {
             name: output
             for name, output in self._found.items()
-            if (output.state.finished or output.folder.form.incremental)
-            and (name not in _STAGES or _STAGES[name] in self._modelled)
+            if (output.state.finished or output.folder.form.incremental) and self._is_current(name)
         }
+
+    def _is_current(self, name: str) -> bool:
+        if name == "risk" and "train" in self._modelled:
+            replayed = Risk.open(self.folder / "risk").card["model_digest"]
+            return replayed == key_of(dict(self.results.model.files))
+        return name not in _STAGES or _STAGES[name] in self._modelled
 
     @property
     def left_out(self) -> list[str]:

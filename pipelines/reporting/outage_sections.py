@@ -11,7 +11,7 @@ from windthrow.pipelines.modelling.text import number
 from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
 from windthrow.pipelines.reporting.contents import Contents
-from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, Tiles
+from windthrow.pipelines.reporting.page import Block, Columns, Gallery, Picture, Table, Text, Tiles
 from windthrow.pipelines.reporting.storm_frames import storm_frames
 from windthrow.storage import parquet
 
@@ -36,10 +36,10 @@ def overview(contents: Contents) -> Iterator[Block]:
         yield Text(_verdict(contents))
     if left_out := contents.left_out:
         names = ", ".join(left_out)
-        yield Text(f"Left out, as unfinished or out of date: {names}. Run the study.", "warning")
+        yield Text(f"Left out, as unfinished or out of date: {names}.", "warning")
     if "table" in contents.outputs:
         events = contents.events.assign(range=words.ranges(contents.events, "p10", "p90"))
-        columns = {
+        columns: Columns = {
             "event": ("Event", str),
             "observed": ("Observed", words.count),
             "expected": ("Predicted, held out", words.count),
@@ -158,7 +158,7 @@ def skill(contents: Contents) -> Iterator[Block]:
         pictures.append(Picture.of(caption, plots.totals(contents)))
     yield Gallery(pictures)
     names = scores["model"].mask(scores["baseline"], scores["model"] + " (baseline)")
-    columns = {
+    columns: Columns = {
         "model": ("Model", str),
         "rmse": ("RMSE", number),
         "mae": ("MAE", number),

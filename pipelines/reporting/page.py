@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ASSETS = Path(__file__).with_name("assets")
-# A heading, and how to write the column's values.
-Column = tuple[str, Callable[[Any], str]]
+# Each column's heading, and how to write its values. Those written by `str` are text.
+Columns = dict[str, tuple[str, Callable[[Any], str]]]
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,7 @@ class Table:
     kind = "table"
 
     @classmethod
-    def of(
-        cls, caption: str, frame: pd.DataFrame, columns: Mapping[str, Column], most: int = 20
-    ) -> "Table":
+    def of(cls, caption: str, frame: pd.DataFrame, columns: Columns, most: int = 20) -> "Table":
         """The first rows, in those of the columns that hold any value."""
         if len(frame) > most:
             caption = f"{caption}: {most} of {len(frame):,}"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.contents import Contents
-from windthrow.pipelines.reporting.page import Block, Folded, Table, Text
+from windthrow.pipelines.reporting.page import Block, Columns, Folded, Table, Text
 from windthrow.pipelines.runtime.versions import versions
 from windthrow.pipelines.study.inventory import holdings
 from windthrow.storage.cube import Cube
@@ -41,7 +41,7 @@ def _unknown_rows(contents: Contents) -> Iterator[Block]:
     if not lacking.any():
         yield Text("No event lacks data for any area.")
         return
-    columns = {
+    columns: Columns = {
         "event": ("Event", str),
         "unlabelled": (
             f"{'Area-nights' if contents.is_nightly else 'Areas'} with unknown outages",
@@ -65,7 +65,7 @@ def _weather_gaps(contents: Contents) -> Iterator[Block]:
         held = np.flatnonzero(np.r_[True, status_along(cube, name)[first : last + 1] > 0, True])
         absent = (np.diff(held) - 1) * cube.layout.axis.step / 3600
         rows.append((name, (len(held) - 2) / (last + 1 - first), np.sum(absent > 0), absent.max()))
-    columns = {
+    columns: Columns = {
         "field": ("Field", str),
         "held": ("Steps held", words.percent),
         "gaps": ("Gaps", words.count),
@@ -82,7 +82,7 @@ def _feed_gaps(contents: Contents) -> Iterator[Block]:
         area=found["area"].fillna("the whole feed"),
         hours=(found["end"] - found["start"]) / pd.Timedelta(hours=1),
     )
-    columns = {
+    columns: Columns = {
         "area": ("Area", str),
         "start": ("From (UTC)", words.minute),
         "hours": ("Hours", words.tenths),

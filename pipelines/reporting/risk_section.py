@@ -8,7 +8,7 @@ import pandas as pd
 from windthrow.pipelines import plots
 from windthrow.pipelines.reporting import words
 from windthrow.pipelines.reporting.atlas import Atlas, Layer, View
-from windthrow.pipelines.reporting.page import Block, Gallery, Picture, Table, Text, Tiles
+from windthrow.pipelines.reporting.page import Block, Columns, Gallery, Picture, Table, Text, Tiles
 from windthrow.storage.forecasts import Risk
 
 _MOST_VALUES, _MOST_STORMS, _MOST_LEVELS = 800_000, 10, 40
@@ -32,7 +32,7 @@ def risk_blocks(risk: Risk, atlas: Atlas) -> Iterator[Block]:
         caption = f"The size of storm that is passed once in so many years, with its {interval}."
         beside.append(Picture.of(caption, plots.exceedance(risk)))
     if len(whole := levels[levels["area"].isna()]):
-        columns = {"scenario": ("Scenario", str)} if len(card["scenarios"]) > 1 else {}
+        columns: Columns = {"scenario": ("Scenario", str)} if len(card["scenarios"]) > 1 else {}
         columns |= {
             "return_period_years": ("Years", "{:,g}".format),
             "level": ("Level", format),
@@ -86,7 +86,7 @@ def _yearly(risk: Risk, atlas: Atlas, unit: str, interval: str) -> Iterator[Bloc
         range=words.ranges(totals, "expected_annual_low", "expected_annual_high"),
         change_range=words.ranges(totals, "change_low", "change_high", words.signed),
     )
-    columns = {
+    columns: Columns = {
         "scenario": ("Scenario", str),
         "expected_annual": ("Expected", words.count),
         "range": (interval, format),

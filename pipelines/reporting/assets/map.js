@@ -141,6 +141,13 @@
         renderers: [renderer], tooltips: [["Area", "@name"], ...tooltips], limit: 1,
         point_policy: "follow_mouse", line_policy: "interp", visible: false,
       }));
+      // A finger cannot hover.
+      const execute = () => source.inspected.indices.slice(0, 1).forEach((n) => this.mark(members[n]));
+      const tap = new Bokeh.TapTool({
+        renderers: [renderer], behavior: "inspect", callback: { execute }, visible: false,
+      });
+      this.plot.add_tools(tap);
+      this.plot.toolbar.active_tap = tap;
       return { source, hatched, members, xs, ys, name: members.map((n) => shapes.names[n]) };
     }
 
@@ -208,6 +215,7 @@
       this.find(".clock input").max = (view.times?.length ?? 1) - 1;
       this.showTime(view.first ?? 0);
       this.showLayer(this.layer);
+      if (this.chosen !== undefined) this.mark(this.chosen);
     }
 
     static columns(rows) {
@@ -276,14 +284,18 @@
       this.find(".ranking ol").replaceChildren(...rows);
     }
 
-    // Ring an area on the map.
+    // Ring an area on the map, and write its values below.
     mark(n) {
-      const { members, xs, ys } = this.areas.find((area) => area.members.includes(n));
+      const { members, xs, ys, details } = this.areas.find((area) => area.members.includes(n));
+      const own = members.indexOf((this.chosen = n));
+      const values = this.layers.map(({ title, column }) => `${title}: ${details[column][own]}.`);
+      this.find(".chosen").replaceChildren(
+        element("b", { textContent: shapes.names[n] }), ` ${values.join(" ")}`);
       const middle = (nested) => {
         const values = [nested].flat(3).flatMap((v) => (v.length ? [...v] : v)).filter(Number.isFinite);
         return [values.reduce((sum, value) => sum + value) / values.length];
       };
-      this.marked.data = { xs: middle(xs[members.indexOf(n)]), ys: middle(ys[members.indexOf(n)]) };
+      this.marked.data = { xs: middle(xs[own]), ys: middle(ys[own]) };
     }
   }
 

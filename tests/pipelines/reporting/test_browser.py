@@ -36,7 +36,7 @@ def opened(browser, file, size=LAPTOP):
     """Fails on any error or warning, any request, and any script from a name."""
     with browser.new_context(viewport=size, offline=True, has_touch=size is PHONE) as context:
         page, problems = context.new_page(), []
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda m: m.type in ("error", "warning") and problems.append(m.text))
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
@@ -51,15 +51,15 @@ def opened(browser, file, size=LAPTOP):
         assert problems == []
 
 
-def tooltip(page, lon, lat, *, tap=False):
+def spot(page, lon, lat):
     page.locator(".canvas").first.scroll_into_view_if_needed()
-    x, y = page.evaluate(SPOT, [lon, lat])
+    return page.evaluate(SPOT, [lon, lat])
+
+
+def tooltip(page, lon, lat):
     page.mouse.move(0, 0)
     page.locator(".bk-tooltip-content").wait_for(state="hidden")
-    if tap:
-        page.touchscreen.tap(x, y)
-    else:
-        page.mouse.move(x, y, steps=2)
+    page.mouse.move(*spot(page, lon, lat))
     return " ".join(page.locator(".bk-tooltip-row-value").first.inner_text().split())
 
 
@@ -93,9 +93,11 @@ def test_tooltips_choices_and_search_keep_names_as_text(browser, studied):
         assert page.evaluate("document.querySelector('.map').map.marked.data.xs[0]") > 15
 
 
-def test_a_phone_fits_the_page_and_a_tap_gives_the_tooltip(browser, studied):
+def test_a_phone_fits_the_page_and_a_tap_gives_an_areas_values(browser, studied):
     with opened(browser, studied.output / "report.html", PHONE) as page:
-        assert tooltip(page, 10.5, 53.5, tap=True) == "<script>"
+        page.touchscreen.tap(*spot(page, 15.5, 53.5))
+        assert page.locator(".chosen b").inner_text() == SCRIPT
+        assert "Observed: 210 customers out." in page.locator(".chosen").inner_text()
 
 
 def test_the_risk_page_switches_scenarios(browser, tmp_path):
@@ -121,7 +123,7 @@ def test_the_taiwan_report(browser, real_data, tmp_path):
         "weather": {"files": taiwan / "weather_*.nc"},
         "events": {"file": taiwan / "events.csv"},
         "outages": {"files": taiwan / "outages.csv"},
-        "model": {"name": "logistic+linear"},
+        "model": {"name": "logistic+negbin"},
     }
     pipelines.run(study)
     assert (tmp_path / "report.html").stat().st_size < 15e6

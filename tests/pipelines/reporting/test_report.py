@@ -92,6 +92,27 @@ def test_a_stale_model_is_left_out_and_events_can_be_chosen(copied, cli, tmp_pat
     assert copied.written() == before
 
 
+@pytest.mark.slow
+def test_real_risk_and_forecast_folders_are_shown_and_exported(copied, cli, tmp_path):
+    study = copied.file()
+    pipelines.risk(study, workers=1)
+    assert pipelines.plan(study).set_index("stage")["state"]["report"] == "to do"
+    page = Parsed(pipelines.report(study).html)
+    assert "The worst storms" in page.text
+    assert Parsed(pipelines.report(copied.output / "risk").html).sections == ["risk"]
+    assert "risk_storms" in pipelines.export(study, to=tmp_path / "a.gpkg")
+
+    ahead = pipelines.forecast(study, tmp_path / "Bo.nc", to=tmp_path / "ahead", workers=1)
+    page = Parsed((tmp_path / "ahead" / "briefing.html").read_text(encoding="utf-8"))
+    assert words.count(ahead.totals["expected"][0]) in page.text
+    assert cli("export", tmp_path / "ahead", "--to", tmp_path / "b.gpkg")[0] == 0
+
+    pipelines.run(copied.file(model={"name": "rate"}), workers=1)
+    page = Parsed((copied.output / "report.html").read_text(encoding="utf-8"))
+    assert "out of date: risk" in page.text
+    assert "risk" not in page.sections
+
+
 def test_weather_alone_gives_a_map_of_its_storms(tmp_path, bucket):
     scene = Scene(tmp_path)
     study = scene.file(areas=None, events=None, outages=None, skip=None, output=bucket)
