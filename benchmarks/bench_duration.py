@@ -29,8 +29,8 @@ def run(report: Report, scratch: Path) -> None:
         report.figure(
             f"233 simulated counties, 2 years, 8 layers: {model}", wall_s, "s", at_most=600
         )
-    wall_s, peak = command(simulated(3000, scratch / "3000"), "hmn")
-    report.figure("3,000 simulated counties, 2 years, 8 layers: hmn", wall_s, "s")
+    wall_s, peak = command(simulated(3000, scratch / "3000"), "xgboost")
+    report.figure("3,000 simulated counties, 2 years, 8 layers: xgboost", wall_s, "s")
     report.figure("  peak memory", peak, "GiB", at_most=4)
 
 

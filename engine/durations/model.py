@@ -121,7 +121,7 @@ class DurationModel:
     def latest(self, weather: Hourly) -> Array:
         """The last time for which it can predict."""
         return np.array(
-            [weather.last_s(self.describer.expected.any(axis=0)) + self.design.horizon_s]
+            [weather.last_s(self.describer.expected.max(axis=0)) + self.design.horizon_s]
         )
 
     def _covered(self, weather: Hourly, time: int) -> Array:
