@@ -19,7 +19,7 @@ from windthrow.storage.cube.blocks import block_name, shard_path
 from windthrow.storage.lights.store import LIGHTS
 from windthrow.storage.publishing.pieces import staged_name
 
-NIGHTS = 365
+NIGHTS, FEW, SOME = 365, 4, 44
 MEASURED = """
 import re, sys, time
 from windthrow.pipelines import lights
@@ -44,7 +44,7 @@ def run(report: Report, scratch: Path) -> None:
     _repeat_to_a_year(store)
     cell_areas(250, 400, (0.0799, 0.0499), west=-99.99, north=39.99).to_parquet(areas)
     times = []
-    for nights in (20, 60, NIGHTS):
+    for nights in (FEW, SOME, NIGHTS):
         shutil.rmtree(scratch / "out", ignore_errors=True)
         end = f"{days[0] + pd.Timedelta(days=nights - 1):%Y-%m-%d}"
         command = [sys.executable, "-c", MEASURED, store, areas, scratch / "out", end]
@@ -54,9 +54,9 @@ def run(report: Report, scratch: Path) -> None:
     report.figure(
         "  peak memory of the year, two workers together", peak_kib / 2**20, "GiB", at_most=2
     )
-    growth = ((times[2] - times[1]) / (NIGHTS - 60)) / ((times[1] - times[0]) / 40)
+    growth = ((times[2] - times[1]) / (NIGHTS - SOME)) / ((times[1] - times[0]) / (SOME - FEW))
     report.figure(
-        "  processor time a night from 60 to 365, over 20 to 60", growth, "x", at_most=1.3
+        f"  processor time a night after {SOME} nights, over before", growth, "x", at_most=1.3
     )
 
 

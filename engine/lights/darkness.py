@@ -100,28 +100,26 @@ class Watch:
         centre, dim, squares = self._baselines.summary()
         clear = self._around.total(self._size * coverage) >= CLEAR_AROUND * self._visible
         radiance = np.maximum(radiance, 0)
-        level = np.where(clear, np.log(radiance + floor), np.float32(np.nan))
+        seen = np.where(clear, radiance, np.float32(np.nan))
+        level = np.log(seen + floor)
         reach = _reach(centre - np.log(floor), squares, count, self._size_class)
+        bright = self._bright(level - centre)
         normal = np.maximum(np.exp(centre) - floor, 0)
-        divisor = np.where(normal > 1e-3 * floor, normal, np.float32(np.nan))
-        loss, low, high = (
-            np.minimum(1 - (np.exp(level + shift) - floor) / divisor, 1)
-            for shift in (0, reach, -reach)
-        )
+        loss, low, high, sensitive = _losses(seen, normal, np.exp(reach), floor)
         # Unflagged snow may fill half of a short baseline, so a dim night of it must agree.
         below = radiance <= (1 - self._dark_loss) * (np.exp(dim) - floor)
         dark = (low > 0) & below & (normal >= floor)
-        sensitive = np.log((1 - RULED_OUT_LOSS) * normal + floor) + reach < centre
-        bright = self._bright(level - centre)
-        reason = np.where(
-            sensitive & (high < RULED_OUT_LOSS), np.int8(_NORMAL), np.int8(_UNCERTAIN)
-        )
-        reason[bright] = _BRIGHT
-        reason[dark] = _LOSS
-        reason[normal < floor] = _UNLIT
-        reason[count == 0] = _NO_BASELINE
-        reason[~clear] = _CLOUD_NEARBY
-        reason[np.isnan(radiance)] = _NOT_SEEN
+        reason = np.full(len(count), _UNCERTAIN, np.int8)
+        for code, holds in (
+            (_NORMAL, sensitive & (high < RULED_OUT_LOSS)),
+            (_BRIGHT, bright),
+            (_LOSS, dark),
+            (_UNLIT, normal < floor),
+            (_NO_BASELINE, count == 0),
+            (_CLOUD_NEARBY, ~clear),
+            (_NOT_SEEN, np.isnan(radiance)),
+        ):
+            np.copyto(reason, code, where=holds)
         self._fallen = dark | (self._fallen & ~(loss < RESTORED_LOSS) & (count > 0))
         if learn:
             # A record may start on a dim night, so a short baseline takes bright nights too.
@@ -132,6 +130,23 @@ class Watch:
     def _bright(self, excess: NDArray[np.float32]) -> NDArray[np.bool_]:
         over = excess - np.float32(np.log(BRIGHT_RATIO))
         return self._around.total(np.where(np.isnan(over), np.float32(0), over)) > 0
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _losses(radiance, normal, factor, floor):  # type: ignore[no-untyped-def]
+    """The loss, its interval, and whether that is narrow enough to show the loss to rule out.
+
+    The interval multiplies and divides radiance + floor by `factor`.
+    """
+    loss, low, high = np.empty_like(normal), np.empty_like(normal), np.empty_like(normal)
+    for area in range(len(normal)):
+        usual = normal[area] if normal[area] > 1e-3 * floor else np.float32(np.nan)
+        level = radiance[area] + floor
+        loss[area] = 1 - radiance[area] / usual
+        low[area] = 1 - (level * factor[area] - floor) / usual
+        high[area] = 1 - (level / factor[area] - floor) / usual
+    sensitive = ((1 - RULED_OUT_LOSS) * normal + floor) * factor < normal + floor
+    return loss, low, np.minimum(high, np.float32(1)), sensitive
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

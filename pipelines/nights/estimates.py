@@ -25,6 +25,7 @@ from windthrow.storage.lights.nightly_tables import (
 )
 from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.publishing import Folder, Piece
+from windthrow.storage.publishing.pieces import staged_name
 
 ALGORITHM = 2
 # How long a night can serve as normal, in steps, by the unit of the time axis.
@@ -80,9 +81,10 @@ def _stage_nights(
     def stage(path: str, times: NDArray[np.datetime64], batch: list[Columns]) -> tuple[str, int]:
         columns = {name: np.stack([night[name] for night in batch]) for name in batch[0]}
         codes = {"state": STATES, "reason": REASONS}
-        return folder.stage(
-            path, encode_values(scene.ids, times, columns, NIGHTS, scene.settings, codes=codes)
-        )
+        data = encode_values(scene.ids, times, columns, NIGHTS, scene.settings, codes=codes)
+        digest, size = folder.stage(path, data)
+        (folder.staging / staged_name(path, digest)).sync()  # Or the publisher waits for them all.
+        return digest, size
 
     staged: dict[str, Future[tuple[str, int]]] = {}
     parts, reasons = {}, np.zeros(len(REASONS), np.int64)
@@ -92,7 +94,7 @@ def _stage_nights(
             held = steps[len(totals) :][: len(batch)]
             times = scene.axis.times(held)
             path = f"estimates/{times[0].item():%Y%m%d}.parquet"
-            for earlier in list(staged.values())[-2:-1]:  # So that parts never pile up in memory.
+            for earlier in list(staged.values())[-2:-1]:  # So that parts do not pile up.
                 earlier.result()
             staged[path] = writer.submit(stage, path, times, batch)
             parts[path] = held.tolist()
@@ -144,10 +146,10 @@ def _totals(night: Columns, scene: Scene) -> dict[str, float]:
         f"areas_{STATES[n]}": np.count_nonzero(state == n) for n in (DARK, LIT, UNOBSERVED)
     }
     totals["areas_clear"] = np.count_nonzero(~np.isnan(night["radiance"]))
-    compared = ~np.isnan(night["loss"])
+    compared = np.flatnonzero(~np.isnan(night["loss"]))
     size = scene.weights.size[compared]
-    normal = size @ night["normal"][compared]
-    totals["light_share"] = size @ night["radiance"][compared] / normal if normal else np.nan
+    light, normal = (np.sum(size * night[name][compared]) for name in ("radiance", "normal"))
+    totals["light_share"] = light / normal if normal else np.nan
     if scene.people is not None:
         unseen = state == UNOBSERVED
         totals["people_affected"] = np.nan if unseen.all() else np.nansum(night["people_affected"])

@@ -65,6 +65,8 @@ def _measure(
     block: Block, steps: NDArray[np.intp], scene: Scene
 ) -> tuple[dict[str, Statistics], NDArray[np.float32] | None]:
     weights, rows = scene.weights, scene.weights.rows
+    if block.layout.bands == 1 and 2 * len(rows) > weights.grid.rows:
+        rows = range(weights.grid.rows)  # Whole frames are contiguous, and so are masked faster.
     shape = len(steps), len(weights)
     found = {layer: Statistics.empty(*shape) for layer in MEASURED if layer in block.fields}
     hours = np.empty(shape, np.float32) if "pass_hour" in block.fields else None

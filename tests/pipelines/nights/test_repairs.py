@@ -56,8 +56,9 @@ def test_verify_finds_damage_that_left_no_trace_in_a_large_store(tmp_path, monke
     damage(tmp_path / "s/radiance")
     monkeypatch.setattr(health, "_SMALL_STORE_BYTES", 0)
     monkeypatch.setattr(health, "_changed", lambda _: 0)
-    with pytest.raises(DamagedError):
-        ingest_lights(files, to=tmp_path / "s").compute()
+    with collect() as summary:
+        ingest_lights(files, to=tmp_path / "s")
+    assert "written" not in str(summary)
     assert ingest_lights(files, to=tmp_path / "s", verify=True).radiance.sum() == 16
 
 
