@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from windthrow.engine.errors import InputError
+from windthrow.engine.errors import DamagedError, InputError
 from windthrow.storage.location import Location, Source
 from windthrow.storage.models import arrow_table
 from windthrow.storage.tables import write_table
@@ -36,7 +36,18 @@ class PredictionFile:
         return False
 
     def read(self) -> pd.DataFrame:
-        return pq.read_table(pa.BufferReader(self.place.read())).to_pandas()
+        content = pa.BufferReader(self.place.read())
+        try:
+            table = pq.read_table(content)
+        except (pa.ArrowException, OSError):
+            raise DamagedError(f"{self.place} is damaged. Delete it and predict again.") from None
+        stamp = json.loads((table.schema.metadata or {}).get(b"windthrow", "{}"))
+        if stamp.get("version", 0) > _STAMP["version"]:
+            raise InputError(
+                f"{self.place} is in predictions format {stamp['version']}, and this windthrow "
+                f"reads up to {_STAMP['version']}. Upgrade windthrow."
+            )
+        return table.to_pandas()
 
     def write(self, frames: Iterable[pd.DataFrame], key: str) -> None:
         """Parquet passes through a temporary file, so only one frame is in memory at a time."""
