@@ -97,7 +97,8 @@ def recording(output: Location, settings: dict[str, Any], *, on_cluster: bool) -
     try:
         yield record
     except BaseException as error:
-        record.save(state="failed", error=str(error) or type(error).__name__)
+        cause = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
+        record.save(state="failed", error=cause or type(error).__name__)
         raise
     record.save(state="finished")
 

@@ -26,6 +26,7 @@ def status(study: StudySource) -> pd.DataFrame:
         "evaluation": settings.has_model and settings.model.evaluate,
         "map": settings.has_table and "map" not in settings.skip,
         "report": "report" not in settings.skip,
+        "risk": False,  # Only its own command makes it.
     }
     rows = []
     for place in PLACES:
