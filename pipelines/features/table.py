@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from windthrow.engine.areas.shapes import centres
 from windthrow.engine.errors import InputError
+from windthrow.engine.features.attributes import is_code, is_damage, is_numbering
 from windthrow.engine.features.selection import OBJECTS, Selection, select
 from windthrow.engine.times import Period
 from windthrow.pipelines.features.objects import StormObjects
@@ -54,6 +55,19 @@ class Table:
         return static_columns(self.areas, self.attributes, self.labels)
 
     @cached_property
+    def unfit(self) -> list[str]:
+        """Ids and measures of outages, which are features only if the study names them."""
+        named = {"customers", "lon", "lat"}
+        named.update(self.section.features or (), self.section.extra_features)
+        own = set(self.areas.frame) - set(() if self.attributes is None else self.attributes)
+        return [
+            name
+            for name, values in self.static.items()
+            if name not in named
+            and (is_damage(name) or (name in own and (is_code(name) or is_numbering(values))))
+        ]
+
+    @cached_property
     def selection(self) -> Selection:
         fields = self.weather.units
         lights = [] if self.lights is None else list(self.lights.columns.drop(["area", "event"]))
@@ -62,7 +76,7 @@ class Table:
             kinds=[
                 k for k, spec in OBJECTS.items() if self.storms and spec.observed.field in fields
             ],
-            columns=[*lights, *self.static],
+            columns=[*lights, *(name for name in self.static if name not in self.unfit)],
             only=self.section.features,
             extra=self.section.extra_features,
         )
@@ -161,6 +175,18 @@ class Table:
         for label, number in counts.items():
             summary.count("table", label, number)
         summary.remark("table", f"features: {', '.join(self.selection.units)}")
+        if self.unfit and self.section.features is None:
+            summary.remark(
+                "table",
+                f"Left out, as ids or measures of outages: {', '.join(self.unfit)}. "
+                "To use one, name it in `extra_features` in [table].",
+            )
+        if self.labels is not None and "customers" not in self.static:
+            summary.remark(
+                "table",
+                "The areas have no count of customers, so nothing caps a prediction. "
+                "If a column holds it, name that with `customers` in [areas].",
+            )
         if unseen:
             summary.remark(
                 "table", f"Left out, with weather for under {needed}: {unseen}. {remedy}"

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from windthrow.engine.errors import InputError
+from windthrow.engine.features.attributes import is_code
 from windthrow.storage import tables
 
 ID_NAMES = ("area", "GEOID", "FIPS", "GEO_ID", "tract_fips", "county_fips", "fips_code", "id")
 # The marks for "no value" of the CDC, of GIS exports and of the Census Bureau.
 SENTINELS = (-999, -9999, -99999, *(-111111111 * digit for digit in (2, 3, 5, 6, 8, 9)))
-_CODE = re.compile(r"fips|geo_?id|^(?:state|county)fp|^tractce|^(?:object|f)?id$|^unnamed_\d")
 
 
 @dataclass(kw_only=True)
@@ -59,8 +59,7 @@ def read_keyed(source: tables.TableSource, *, id: Sequence[str], columns: Sequen
         if name in keyed.asked:
             keyed.add(cells)
         elif not keyed.asked:
-            coded = _CODE.search(attribute_name(name))
-            if not coded and cells.notna().any() and tables.mostly_numbers(cells):
+            if not is_code(name) and cells.notna().any() and tables.mostly_numbers(cells):
                 keyed.add(cells)
             else:
                 keyed.left_out.append(name)
