@@ -8,6 +8,8 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.outages import incidents
 from windthrow.engine.outages.events import describe_events, find_events
 from windthrow.engine.outages.measures import count_outages, measure
+from windthrow.engine.outages.quality import log_coverage
+from windthrow.engine.outages.series import to_seconds
 from windthrow.engine.times import Period
 from windthrow.pipelines.records.feed import Feed
 from windthrow.pipelines.records.placing import Placer
@@ -45,6 +47,11 @@ def feed_labels(
     totals = (steps[name].to_numpy() for name in ("customers_out", "reported"))
     events = describe_events(events, series.timeline, *totals)
     peaks = measure(series, events, min_coverage=rules.min_coverage)
+    if series.timeline.log and rules.unlisted != "zero":
+        windows = to_seconds(events["start"]), to_seconds(events["end"])
+        shares = log_coverage(series.timeline, steps["reported"].to_numpy(), *windows)
+        peaks["coverage"] = shares[peaks["event"].to_numpy()]
+        peaks = peaks[peaks["coverage"] >= rules.min_coverage].reset_index(drop=True)
     area, event = peaks["area"].to_numpy(), peaks["event"].to_numpy()
     if feed.visits is not None:
         peaks.insert(3, "outages", count_outages(series, events, feed.visits)[area, event])

@@ -1,5 +1,6 @@
 """The settings of the outages stage, and the [outages] section of a study."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
     from windthrow.storage.publishing import Output
 
 STAGE = "outages"
+_NO_EVENTS = (
+    'No event was found in the outages. In [events], set source = "weather" to take every windy '
+    "spell, or give a `file` of events. Or set a `threshold_customers` in [outages] that the "
+    "record reaches."
+)
+_OPTIONS = {
+    r"(?:--column |(?<= or )(?=lon=)|(?<= and )(?=lat=))(\w+)=(\w+)": r'columns.\1 = "\2"',
+    "--lines": "`lines`",
+}
 _Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Words = Annotated[tuple[_Word, ...], BeforeValidator(as_list)]
 
@@ -53,11 +63,15 @@ class OutagesSection(Rules):
         self, context: Context, events: "pd.DataFrame | None" = None, *, needs_events: bool = True
     ) -> "Output":
         """Without `events`, they come from the threshold or the feed's storm flag."""
-        from windthrow.pipelines.records.stage import NO_EVENTS, publish
+        from windthrow.pipelines.records.stage import publish
 
-        output = publish(self._request(context, events), context.output / STAGE, **context.compute)
+        request = self._request(context, events)
+        try:
+            output = publish(request, context.output / STAGE, **context.compute)
+        except InputError as error:
+            raise InputError(_in_a_study(str(error))) from None
         if needs_events and not output.meta["events"]:
-            raise InputError(f"[outages]: {NO_EVENTS}")
+            raise InputError(_NO_EVENTS)
         return output
 
     def plan(self, context: Context, events: "pd.DataFrame | None" = None) -> "list[StagePlan]":
@@ -72,9 +86,18 @@ class OutagesSection(Rules):
         return Request(
             files=find_files(self.files, besides=[self.lines, context.output / STAGE]),
             areas=context.areas,
+            area_id=None if context.areas is None else context.areas.id_column,
             rules=Rules(**self.model_dump(include=set(Rules.model_fields))),
             lines=self.lines,
             population=self.population,
             events=events,
             period=Period.of(context.start, context.end),
         )
+
+
+def _in_a_study(message: str) -> str:
+    """The message with the study's keys in place of options that `run` does not have."""
+    changed = message
+    for option, key in _OPTIONS.items():
+        changed = re.sub(option, key, changed)
+    return changed if changed == message else f"[outages]: {changed}"

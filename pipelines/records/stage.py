@@ -32,7 +32,7 @@ NO_EVENTS = (
     "No event was found. Give a list of events or the weather, or set a threshold of customers "
     "out that the record reaches."
 )
-_ALGORITHM = 1
+_ALGORITHM = 2
 _KINDS = {
     "readings": "snapshots by area",
     "sightings": "snapshots of single outages",
@@ -222,7 +222,11 @@ def _peaks_piece(
         **(placer.counts if placer else {}),
     }
     remarks = [*(placer.remarks if placer else []), *([NO_EVENTS] if events.empty else [])]
-    if "gap_hours" in events and (gapped := events[events["gap_hours"] > 0]).size:
+    labelled = events["event"].isin(peaks["event"])
+    if len(unknown := events.loc[~labelled, "event"]):
+        first, more = unknown.iloc[0], f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
+        remarks.append(f"The record covers too little of event {first}{more} to give labels.")
+    if "gap_hours" in events and (gapped := events[labelled & (events["gap_hours"] > 0)]).size:
         worst = gapped.loc[gapped["gap_hours"].idxmax()]
         counts["events with a gap, whose peaks may be too low"] = len(gapped)
         remarks.append(f"The longest gap is {worst['gap_hours']:.1f} h, in event {worst['event']}.")

@@ -15,8 +15,9 @@ ROLES = {
     "event": "event eventname eventid",
     "time": "time runstarttime snapshotutc snapshottime snapshot timestamp datetime timeutc "
     "dategenerated",
-    "start": "start starttime startutc outdatetime offdttm outagestart began",
-    "end": "end endtime endutc indatetime outageend restored restoredtime",
+    "start": "start starttime startutc outdatetime offdttm outagestart began timeoff offtime",
+    "end": "end endtime endutc indatetime outageend restored restoredtime timeon ontime "
+    "timerestored",
     "duration_minutes": "durationminutes durationmin durationmins",
     "duration_hours": "durationhours durationh durationhrs",
     "first_seen": "firstseen",
