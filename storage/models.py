@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from windthrow.engine.errors import DamagedError, InputError
 from windthrow.engine.models.columns import Columns
 from windthrow.storage import parquet
-from windthrow.storage.location import Bytes, Source
+from windthrow.storage.location import Bytes, Location, Source
 from windthrow.storage.publishing import Format, Output
 
 if TYPE_CHECKING:
@@ -90,6 +90,16 @@ class Evaluation(TableFolder):
     """What `evaluate` found. `table(name)` gives any of `tables`."""
 
     form = EVALUATION
+
+    @classmethod
+    def open(cls, source: Source) -> Self:
+        evaluation = super().open(source)
+        if not evaluation.files:
+            raise InputError(
+                f"{Location.of(source)} was emptied, because its scores were of an earlier table "
+                "or model. Run the study with two or more labelled events, and `evaluate` on."
+            )
+        return evaluation
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -48,6 +48,7 @@ class ModelSection(Section):
         target = context.output / "predictions.parquet"
         predict(model, table, to=target, collect=False, **context.compute)
         if not self.evaluate:
+            self._withdraw_stale_scores(context)
             return
         options |= self.model_dump(include={"split", "folds", "test_start", "test_end", "block_km"})
         try:
@@ -55,6 +56,17 @@ class ModelSection(Section):
             evaluate(table, to=context.output / "evaluation", models=models, **options)
         except SingleEventError:
             summary.remark("evaluate", "skipped: with one labelled event, none can be held out")
+            self._withdraw_stale_scores(context)
+
+    def _withdraw_stale_scores(self, context: Context) -> None:
+        from windthrow.storage.models import EVALUATION
+        from windthrow.storage.publishing import Output, Publisher
+
+        stored = Output.find(folder := context.output / "evaluation", EVALUATION)
+        if stored is not None and stored.pieces and "evaluate" not in self._done(context):
+            with Publisher(folder, EVALUATION, {}) as publisher:
+                publisher.finish()
+            summary.remark("evaluate", "removed the scores of an earlier table or model")
 
     def plan(self, context: Context) -> list[StagePlan]:
         done = self._done(context)
