@@ -1,5 +1,6 @@
 """The command line. Commands import their stage when they run, so that help is instant."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -27,6 +28,8 @@ _INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for subject in _SUBJECTS:
         import_module(f"{__name__}.{subject}")
     with collect() as summary, progress.logging_to_stderr(progress.log):
