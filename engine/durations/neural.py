@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from windthrow.engine.durations.classes import frequencies
 from windthrow.engine.durations.features import Seen
-from windthrow.engine.durations.network import spread_of, standardised
+from windthrow.engine.durations.network import spread_of
 from windthrow.engine.errors import MissingExtraError
 from windthrow.engine.models.rows import Array
 
@@ -67,7 +67,7 @@ class Neural:
     def fit(cls, kind: str, training: "Labelled", validation: "Labelled", classes: int) -> Self:
         """Two classes are balanced by SMOTE. The epoch that validates best is kept."""
         x, labels = _sequences(training[0], kind), training[1]
-        spread = spread_of(x[:: len(x) // 10_000 + 1].reshape(-1, x.shape[-1]))
+        spread = spread_of(x[:: x[..., 0].size // 50_000 + 1].reshape(-1, x.shape[-1]))
         x, held = _scaled(x, spread), _scaled(_sequences(validation[0], kind), spread)
         if classes == 2:
             x, labels = _balanced(x, labels)
@@ -106,14 +106,17 @@ def _sequences(seen: Seen, kind: str) -> Array:
         return seen.matrix()[:, None]
     length = seen.steps["weather"].shape[1]
     fixed = [
-        x[:, None].repeat(length, 1) for name, x in seen.table.items() if name not in seen.steps
+        np.broadcast_to(x[:, None], (len(x), length, x.shape[1]))
+        for name, x in seen.table.items()
+        if name not in seen.steps
     ]
     return np.concatenate([*seen.steps.values(), *fixed], axis=2)
 
 
 def _scaled(x: Array, spread: Array) -> Array:
-    """A missing value becomes the usual one."""
-    x = standardised(x, spread.astype(np.float32))
+    """In place. A missing value becomes the usual one."""
+    x -= spread[0].astype(np.float32)
+    x /= spread[1].astype(np.float32)
     return np.nan_to_num(x, copy=False).clip(-8, 8, out=x)
 
 

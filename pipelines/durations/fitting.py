@@ -16,6 +16,9 @@ from windthrow.pipelines.durations.workbench import Workbench
 def fit_model(
     bench: Workbench, encoders: dict[str, str], mapper: Mapper
 ) -> tuple[DurationModel, dict[str, pd.DataFrame]]:
+    """The last use of the workbench, since it frees the weather before the fits need memory."""
+    snapshot = _snapshot(bench)
+    bench.free_history()
     name, trial, inputs = bench.request.rules.model, bench.trial, bench.inputs
     variants = [Variant(name, name), WEATHER_ONLY]
     chances = predicted(bench, variants)
@@ -45,7 +48,7 @@ def fit_model(
         "scores": scored(trial, chances),
         "confusion": _confusions(test.outages.label, chances),
         "predictions": predictions,
-        **_snapshot(bench, model),
+        **snapshot,
     }
 
 
@@ -56,10 +59,13 @@ def _confusions(labels: np.ndarray, chances: dict[str, list[Chances]]) -> pd.Dat
     return pd.DataFrame({"outages": np.concatenate(counts)}, index).reset_index()
 
 
-def _snapshot(bench: Workbench, model: DurationModel) -> dict[str, pd.DataFrame]:
+def _snapshot(bench: Workbench) -> dict[str, pd.DataFrame]:
     """Of the training day with most outages, on which the most layers have links."""
-    day, ids = bench.busiest_days[0], pd.array(model.ids, "str")
-    layers, date = model.network.snapshot(bench.inputs.day(day)), str(np.datetime64(day, "D"))
+    day, ids = bench.busiest_days[0], pd.array(bench.request.reader.ids, "str")
+    layers, date = (
+        bench.embeddings().network.snapshot(bench.inputs.day(day)),
+        str(np.datetime64(day, "D")),
+    )
     edges = [
         pd.DataFrame(
             {

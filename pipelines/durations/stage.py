@@ -138,7 +138,7 @@ def _build(
     bench.add_posts(posts)
     report_dropped(request.reader)
     pieces = {}
-    for name in due:
+    for name in sorted(due, key="model".__eq__):
         if name == "model":
             model, tables = fit_model(bench, encoders, mapper_of(compute, "snapshots"))
             notes = tables["outlook"].attrs["notes"]

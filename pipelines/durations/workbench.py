@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from windthrow.engine.areas.shapes import centres
 from windthrow.engine.durations.design import Design, Variant
-from windthrow.engine.durations.inputs import DAY_S, STEP_S, Inputs, Posts
+from windthrow.engine.durations.inputs import DAY_S, STEP_S, Hourly, Inputs, Posts
 from windthrow.engine.durations.layers import Layer, on_sphere
 from windthrow.engine.durations.network import Embeddings, Network
 from windthrow.engine.durations.stages import Stages
 from windthrow.engine.durations.trial import PERIODS, Periods, Trial, examples_of
 from windthrow.engine.errors import InputError
-from windthrow.pipelines.durations.request import Request, mapper_of, seconds, span_of
+from windthrow.pipelines.durations.request import LOOKBACK_S, Request, mapper_of, seconds, span_of
 from windthrow.pipelines.modelling.threads import one_thread
 from windthrow.pipelines.runtime.compute import Compute
 
@@ -42,6 +44,7 @@ class Workbench:
                     "Leave that platform out, or start the validation later."
                 )
         self.inputs = replace(self.inputs, posts=posts)
+        pa.default_memory_pool().release_unused()  # Every table has now been read.
 
     def account(self) -> list[str]:
         """What each period holds, and which layers there are."""
@@ -85,6 +88,19 @@ class Workbench:
     def trial(self) -> Trial:
         embeddings = {"multiplex": self.embeddings()}
         return Trial.of(self._examples, self.inputs, self.design, self.periods, embeddings)
+
+    def free_history(self) -> None:
+        """Keep only the hours that the outlook reads. No other trial can be made afterwards."""
+        last = self.inputs.weather.last_s(self.trial.describer.expected.max(axis=0))
+        hourly = {n: v for n, v in vars(self.inputs).items() if isinstance(v, Hourly)}
+        recent: dict[str, Any] = {
+            n: series.since(last - LOOKBACK_S) for n, series in hourly.items()
+        }
+        self.inputs = replace(self.inputs, **recent)
+        self._embeddings = {
+            kind: Embeddings(days.network, self.inputs, days.mapper)
+            for kind, days in self._embeddings.items()
+        }
 
     def other_trial(self, design: Design, months: tuple[int, ...] | None = None) -> Trial:
         """For another horizon or a season, on the same snapshots."""

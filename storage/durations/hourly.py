@@ -1,5 +1,6 @@
 """Tables of area and hour, as arrays filed under the hour at which each value was known."""
 
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 
@@ -31,7 +32,7 @@ _ISSUED = ("issued", "issue_time", "issued_at", "init_time", "reference_time")
 _PLACES = ("lon", "lat", "longitude", "latitude")
 _BLOCK_HOURS = 256
 _LARGEST = float(np.finfo(np.float16).max)
-_NO_ISSUE = np.iinfo(np.int32).min
+_NO_ISSUE = np.int32(np.iinfo(np.int32).min)
 
 
 class _Table:
@@ -117,6 +118,13 @@ class _Table:
         return np.asarray(values, np.float16)
 
 
+def _returnable(shape: tuple[int, ...], fill: np.generic) -> NDArray:
+    """A filled array whose memory goes back to the system when freed, as the heap's may not."""
+    array = np.ndarray(shape, fill.dtype, mmap.mmap(-1, int(np.prod(shape)) * fill.itemsize))
+    array.fill(fill)
+    return array
+
+
 class _Blocks:
     """An array that grows with the hours put into it, in any order."""
 
@@ -129,7 +137,7 @@ class _Blocks:
         for number, rows, cell in self._cells(hour, area):
             if number not in self._blocks:
                 self._refuse_too_many([number, *self._blocks])
-                self._blocks[number] = np.full(self._shape, np.nan, np.float16)
+                self._blocks[number] = _returnable(self._shape, np.float16(np.nan))
             block = self._blocks[number].reshape(-1, len(self.names))
             for name, column in values.items():
                 block[cell, self.names.index(name)] = column[rows]
@@ -140,7 +148,7 @@ class _Blocks:
         for number, rows, cell in self._cells(hour, area):
             if number not in self._issues:
                 self._refuse_too_many([number, *self._issues])
-                self._issues[number] = np.full(np.prod(self._shape[:2]), _NO_ISSUE, np.int32)
+                self._issues[number] = _returnable(self._shape[:2], _NO_ISSUE).ravel()
             np.maximum.at(self._issues[number], cell, minute[rows])
             newest[rows] = self._issues[number][cell] == minute[rows]
         return newest
