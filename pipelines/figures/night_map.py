@@ -80,7 +80,7 @@ def draw_blackout(
     above, below = _HEADING + _CAPTION, _HEADING + 2 * _CAPTION + row
     for column, (name, night) in enumerate(nights.items()):
         middle = _LEFT + column * _PITCH + _PANEL // 2
-        heading = f"{name}: {night.date if night else 'no clear night is stored'}"
+        heading = f"{name}: {night.date if night else 'no clear night near the event'}"
         page.write(middle, above - 14, heading, size=12)
         if night is None:
             continue
@@ -108,7 +108,7 @@ class _Page:
         self._pictures: list[tuple[int, int, NDArray[np.uint8]]] = []
 
     def write(self, x: float, y: float, text: str, **style: Any) -> None:
-        style = {"ha": "center", "va": "center", "parse_math": False} | style
+        style = {"ha": "center", "va": "center", "parse_math": False, **style}
         self.figure.text(x / _WIDTH, 1 - y / self.height, text, **style)
 
     def paste(self, x: int, y: int, picture: NDArray[np.uint8]) -> None:
@@ -138,7 +138,7 @@ class _Page:
 def _paint(colours: NDArray[Any], unobserved: NDArray[np.bool_], owners: NDArray[Any]) -> Any:
     colours = np.where(unobserved[:, None], UNOBSERVED_COLOUR, colours[:, :3])
     image = np.vstack([colours, [255, 255, 255]]).astype(np.uint8).take(owners, axis=0)
-    stripes = np.add(*np.indices(owners.shape, sparse=True)) % 8 == 0
+    stripes = np.add.outer(np.arange(owners.shape[0]), np.arange(owners.shape[1])) % 8 == 0
     image[np.append(unobserved, False)[owners] & stripes] = HATCH_COLOUR
     return image
 

@@ -142,7 +142,7 @@ def _judge(
 def _totals(night: Columns, scene: Scene) -> dict[str, float]:
     """One point of the recovery curve. Light is compared over the areas whose loss is known."""
     state = night["state"]
-    totals: dict[str, float] = {
+    totals: dict[str, Any] = {
         f"areas_{STATES[n]}": np.count_nonzero(state == n) for n in (DARK, LIT, UNOBSERVED)
     }
     totals["areas_clear"] = np.count_nonzero(~np.isnan(night["radiance"]))

@@ -39,6 +39,7 @@ def test_a_night_in_any_spelling(day, spelling, beside):
         ("city_2021_2.tif", "2021-02-01", "M"),
         ("city_202102_10km.tif", "2021-02-01", "M"),
         ("city_02-2021.tif", "2021-02-01", "M"),
+        ("h08v05_Feb_2021.tif", "2021-02-01", "M"),
         ("February_2021.tif", "2021-02-01", "M"),
         ("maria2017_oct.tif", "2017-10-01", "M"),
         ("a_20210201-20210228.tif", "2021-02-01", "M"),
