@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,7 +105,7 @@ class Location:
         """What the folder holds directly; nothing if it is absent."""
         self.fs.invalidate_cache(self.path)
         try:
-            listed = self.fs.ls(self.path, detail=False)
+            listed = getattr(self.fs, "list_folder", partial(self.fs.ls, detail=False))(self.path)
         except FileNotFoundError:
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
@@ -149,18 +150,18 @@ class Location:
             self.fs.pipe_file(self.path, bytes(data))
             return
         folder = scratch or self.parent
-        partial = f"{folder.path}/.{uuid.uuid4().hex}.partial"
+        unfinished = f"{folder.path}/.{uuid.uuid4().hex}.partial"
         os.makedirs(folder.path, exist_ok=True)
         os.makedirs(self.parent.path, exist_ok=True)
         try:
-            with open(partial, "wb") as file:
+            with open(unfinished, "wb") as file:
                 file.write(data)
             if sync:
-                Location(self.fs, partial).sync()
-            os.replace(partial, self.path)
+                Location(self.fs, unfinished).sync()
+            os.replace(unfinished, self.path)
         finally:
             with suppress(FileNotFoundError):
-                os.remove(partial)
+                os.remove(unfinished)
 
     def create(self, data: bytes) -> None:
         """Write the file unless it exists with other content, which raises FileExistsError."""

@@ -7,8 +7,8 @@ import pandas as pd
 
 from windthrow.engine.errors import InputError
 
-# While one thread waits for the bucket, the other computes.
-THREADS_A_CPU = 2
+# Some threads wait for the bucket while one computes.
+THREADS_A_CPU = 4
 MOST_WORKERS_UNASKED = 16
 _TASKS_A_THREAD = 4
 # The interpreter with its libraries and compiled kernels, and a share of a training table.

@@ -4,6 +4,7 @@ import errno
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, NoCredentialsError
+from fsspec.asyn import sync
 from s3fs import S3FileSystem
 
 from windthrow.storage import buckets
@@ -57,6 +58,10 @@ class S3(S3FileSystem):
             if error.errno not in (errno.EINVAL, errno.EMSGSIZE):
                 raise
             await super()._cp_file(path1, path2, **options)  # Above 5 GiB, only parts are copied.
+
+    def list_folder(self, path: str) -> list[str]:
+        """Where a folder is empty, `ls` would go on to list the whole of its parent."""
+        return [entry["name"] for entry in sync(self.loop, self._lsdir, path)]
 
     def remove_files(self, paths: list[str]) -> None:
         """Unlike `rm`, this expands no wildcard and reports a refusal."""

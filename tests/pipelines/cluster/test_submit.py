@@ -86,10 +86,10 @@ def test_workers_and_memory_follow_the_plan():
         return size_for(plan, worker_cpus=2, **unset | given)
 
     small, large = sized(100, 0, 0), sized(90_000, 0, 1)
-    assert (sized(90_000, 90_000, 1).workers, small.workers, large.workers) == (1, 7, 16)
+    assert (sized(90_000, 90_000, 1).workers, small.workers, large.workers) == (1, 4, 16)
     assert large.worker_memory_gib - small.worker_memory_gib >= large.threads
     assert large.runner_memory_gib > small.runner_memory_gib
-    with pytest.raises(InputError, match=r"need about 4\.0 GiB, and it is to have 3 GiB"):
+    with pytest.raises(InputError, match=r"need about 8\.0 GiB, and it is to have 3 GiB"):
         sized(10, 0, 1, worker_memory_gib=3)
 
 
