@@ -76,7 +76,7 @@ def forecast(*, full=True):
     return _stored(Forecast, card | {"notes": notes}, tables)
 
 
-def risk():
+def risk(shapes=None):
     """Thirty years, which bound the 10-year level but not the 25-year one."""
 
     def both(rows):
@@ -92,9 +92,10 @@ def risk():
     )
     levels = levels.assign(open_above=levels["high"].isna(), beyond_record=[0, 0, 0, 1])
     levels = levels.astype({"beyond_record": bool})
+    areas = districts() if shapes is None else districts().set_geometry(shapes)
     storms = events().assign(expected=[1500.0, 900, 400], gust_ms=30.0)
     tables = {
-        "areas": both(districts().replace({"area": IDS}).join(yearly(10.0 * np.arange(24)))),
+        "areas": both(areas.replace({"area": IDS}).join(yearly(10.0 * np.arange(24)))),
         "totals": both(yearly(np.array([2760.0]))).assign(change=[np.nan, -500]),
         "levels": both(levels.assign(area=None)),
         "curve": both(levels[:3]),

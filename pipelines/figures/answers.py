@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from windthrow.pipelines.figures.models import plain_ticks
@@ -61,7 +61,8 @@ def wind(spread: pd.DataFrame, windy_ms: float) -> Figure:
         panel.fill_between(times, spread["p10"], spread["p90"], **band)
     panel.plot(times, spread["p50"], label="median")
     panel.axhline(windy_ms, color=_GREY, linestyle=":", label="windy")
-    panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
+    panel.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+    panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     panel.set(ylabel="gust (m/s)", xlabel="time (UTC)", ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=3, frameon=False, borderpad=0)
     return figure

@@ -24,7 +24,7 @@ _OUTLOOK: Columns = {
     "expected": ("Expected", words.count),
     "range": ("P10 to P90", format),
     "change": ("Change", words.signed),
-    "probability": ("Chance", words.percent),
+    "probability": ("Chance", words.chance),
     "worst_time": ("Worst wind (UTC)", words.weekday),
 }
 
@@ -67,8 +67,8 @@ def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
         columns: Columns = {
             "level": ("Level", str),
             "customers_out": (unit.capitalize(), words.count),
-            "probability": ("Chance", words.percent),
-            "previous_probability": ("Last run", words.percent),
+            "probability": ("Chance", words.chance),
+            "previous_probability": ("Last run", words.chance),
         }
         if len(whole := levels[levels["region"].isna()]):
             yield Table.of("Passing the staffing levels", whole, columns, _LEVELS)
@@ -85,9 +85,10 @@ def _lists(forecast: Forecast, unit: str) -> Iterator[Block]:
         columns: Columns = {"region": ("Region", str)} | _OUTLOOK
         yield Table.of(f"Regions, in {unit}", _worst_first(totals[1:]), columns, _REGIONS)
     columns = {"area": ("Area", str)} | _OUTLOOK | {"gust_ms": ("Gust (m/s)", words.count)}
-    columns["long"] = ("Lasts over 6 h", words.percent)
+    columns["long"] = ("Lasts over 6 h", words.chance)
     areas = areas.assign(area=words.area_names(areas), long=areas.get("duration_p_over_6h"))
-    yield Table.of(f"The worst areas, in {unit}", _worst_first(areas), columns, _AREAS)
+    room = _AREAS + max(_REGIONS - (len(totals) - 1), 0)
+    yield Table.of(f"The worst areas, in {unit}", _worst_first(areas), columns, room)
     if "analogues" in forecast.tables and len(analogues := forecast.table("analogues")):
         columns = {
             "event": ("Storm", str),

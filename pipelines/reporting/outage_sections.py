@@ -36,7 +36,8 @@ def overview(contents: Contents) -> Iterator[Block]:
         yield Text(_verdict(contents))
     if left_out := contents.left_out:
         names = ", ".join(left_out)
-        yield Text(f"Left out, as unfinished or out of date: {names}.", "warning")
+        remedy = f"Use 'windthrow {'risk' if left_out == ['risk'] else 'run'}' again."
+        yield Text(f"Left out, as unfinished or out of date: {names}. {remedy}", "warning")
     if "table" in contents.outputs:
         events = contents.events.assign(range=words.ranges(contents.events, "p10", "p90"))
         columns: Columns = {

@@ -37,6 +37,11 @@ def percent(share: float) -> str:
     return f"{100 * share:.0f} %"
 
 
+def chance(probability: float) -> str:
+    """A share of draws can be 0 or 1, but no forecast is certain."""
+    return percent(min(max(probability, 0.001), 0.999))
+
+
 def day(time: Any) -> str:
     return f"{pd.Timestamp(time):%Y-%m-%d}"
 

@@ -109,7 +109,7 @@
       const extent = plot.scatter([west, east], [south, north], { alpha: 0 });
       const stormy = shapes.names.length && this.views.some((view) => view.storms);
       for (const range of [plot.x_range, plot.y_range]) {
-        Object.assign(range, { renderers: [extent], range_padding: stormy ? 0.3 : 0.06 });
+        Object.assign(range, { renderers: [extent], range_padding: stormy ? 0.3 : 0.2 });
       }
       return plot;
     }
@@ -119,7 +119,7 @@
       const place = [field("xs"), field("ys")], colour = field("colour");
       const renderer = {
         dots: () => this.plot.scatter(
-          ...place, { source, size: 3, marker: "square", fill_color: colour, line_color: null }),
+          ...place, { source, size: 4, marker: "square", fill_color: colour, line_color: null }),
         lines: () => this.plot.multi_line(...place, { source, line_color: colour, line_width: 3 }),
         polygons: () => this.plot.multi_polygons(...place, {
           source, fill_color: colour, line_color: "#6b5b3e",

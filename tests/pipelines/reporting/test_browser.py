@@ -6,10 +6,13 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+import shapely
 
 from tests import reports
 from tests.reports import SCRIPT
+from tests.studies import districts
 from windthrow import pipelines
+from windthrow.pipelines.reporting import atlas
 
 pytestmark = pytest.mark.slow
 LAPTOP, PHONE = {"width": 1280, "height": 900}, {"width": 375, "height": 800}
@@ -105,6 +108,22 @@ def test_the_risk_page_switches_scenarios(browser, tmp_path):
     with opened(browser, tmp_path / "risk.html", PHONE) as page:
         page.locator("select").select_option("=trimmed")
         assert page.locator(".ranking li").first.inner_text().split()[-1] == "230"
+
+
+@pytest.mark.parametrize(("form", "lon"), [("dots", 15.5), ("lines", 15)])
+def test_dots_and_lines_have_tooltips(browser, tmp_path, monkeypatch, form, lon):
+    if form == "dots":
+        monkeypatch.setattr(atlas, "MOST_OUTLINED_AREAS", 10)
+    sides = [
+        shapely.LineString([(w, s + 0.1), (w, n - 0.1)]) for w, s, _, n in districts().bounds.values
+    ]
+    pipelines.report(reports.risk(sides if form == "lines" else None), to=tmp_path / "risk.html")
+    with opened(browser, tmp_path / "risk.html") as page:
+        assert tooltip(page, lon, 50.5) == "text (=1+1)"
+        page.locator(".ranking li button").first.click()
+        assert page.evaluate(
+            "document.querySelector('.map').map.marked.data.xs[0]"
+        ) == pytest.approx(lon, abs=0.01)
 
 
 def test_the_fullest_briefing_prints_on_one_sheet(browser, tmp_path):

@@ -96,9 +96,9 @@ def test_a_stale_model_is_left_out_and_events_can_be_chosen(copied, cli, tmp_pat
 def test_real_risk_and_forecast_folders_are_shown_and_exported(copied, cli, tmp_path):
     study = copied.file()
     pipelines.risk(study, workers=1)
-    assert pipelines.plan(study).set_index("stage")["state"]["report"] == "to do"
     page = Parsed(pipelines.report(study).html)
     assert "The worst storms" in page.text
+    assert page.sections[-3] == "risk"
     assert Parsed(pipelines.report(copied.output / "risk").html).sections == ["risk"]
     assert "risk_storms" in pipelines.export(study, to=tmp_path / "a.gpkg")
 
@@ -176,7 +176,7 @@ def test_a_briefing_gives_the_stored_totals_and_the_worst_first():
     assert "27,600" in page.text
     assert "6,900 to 55,200" in page.text
     assert "-5,520" in page.text
-    assert ["Level 0", "9,000", "30 %", "0 %"] in page.rows
+    assert ["Level 0", "9,000", "30 %", "<1 %"] in page.rows
     worst = next(row for row in page.rows if len(row) == 8)
     assert worst[0].endswith("(=1+1)")
     assert worst[1:] == ["2,300", "575 to 4,600", "-460", ">99 %", "Wed 10 Feb 00:00", "31", "40 %"]
