@@ -136,9 +136,10 @@ def read_blocks(
 ) -> Iterator[pd.DataFrame]:
     """Frames of text, indexed by line. A table without rows gives one empty frame."""
     line, size = layout.line, 0
+    stored = 0 if max_bytes is None else _stored_bytes(file)
     for block in _blocks(file, layout.offset, block_bytes):
         size += len(block)
-        if max_bytes is not None and size > max_bytes:
+        if max_bytes is not None and max(size, stored) > max_bytes:
             raise InputError(
                 f"{file} holds more than the limit of {max_bytes / 2**30:g} GiB of text. "
                 "Split it, or save it as Parquet."
@@ -199,10 +200,7 @@ def _blocks(file: Location, offset: int, block_bytes: int) -> Iterator[bytes]:
                 if added >= MAX_ROW_BYTES and rest.endswith(b"\n"):
                     break
                 if len(rest) == MAX_ROW_BYTES:
-                    raise InputError(
-                        f"{file} has a line over the limit of {MAX_ROW_BYTES >> 20} MiB. "
-                        "Check that it is a table with one row a line."
-                    )
+                    raise _long_line(file)
             yield b"".join(parts)
             block = stream.read(block_bytes)
 
@@ -250,6 +248,8 @@ def _parse(
     except UnicodeDecodeError:
         raise _not_text(file) from None
     except pa.ArrowInvalid as error:
+        if "straddling" in str(error):
+            raise _long_line(file) from None
         if not ragged:
             raise InputError(f"{file} cannot be read as a table: {error}. Check it.") from None
         row = ragged[0]
@@ -259,13 +259,26 @@ def _parse(
         ) from None
 
 
+def _long_line(file: Location) -> InputError:
+    return InputError(
+        f"{file} has a line over the limit of {MAX_ROW_BYTES >> 20} MiB. "
+        "Check that it is a table with one row a line."
+    )
+
+
+def _stored_bytes(file: Location) -> int:
+    """So that a file far past a limit is refused before it fills the memory. Costs no request."""
+    return file.fs.size(file.path) if file.is_local else 0
+
+
 def read_whole(file: Location, max_bytes: int) -> bytes:
     """The unpacked content of a file that is parsed in one piece."""
     parts, size = [], 0
     with open_bytes(file) as stream:
+        stored = _stored_bytes(file)
         while part := stream.read(16 << 20):
             parts.append(part)
-            if (size := size + len(part)) > max_bytes:
+            if max(size := size + len(part), stored) > max_bytes:
                 raise InputError(
                     f"{file} unpacks to more than the limit of {max_bytes >> 20:,} MiB. Split it."
                 )

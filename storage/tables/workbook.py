@@ -59,6 +59,8 @@ def _sheets(file: Location) -> dict[str, list[list[Any]]]:
             raise too_large
         return {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     except (CalamineError, zipfile.BadZipFile) as error:
+        if "Cell limit" in str(error):
+            raise too_large from None
         raise InputError(f"{file} is not a workbook: {error}. Save it again.") from None
 
 

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from tests.weather_files import assert_holds, era5, hours, stored, write_new_cds
+from windthrow.engine.errors import InputError
+from windthrow.engine.weather.placement import place
 from windthrow.pipelines.study.section import Context
 from windthrow.pipelines.weather import planning
 from windthrow.pipelines.weather.section import WeatherSection
@@ -45,3 +48,10 @@ def test_every_setting_reaches_the_store(tmp_path, context):
 def test_there_is_one_origin(settings):
     with pytest.raises(ValidationError, match="either files, or source"):
         WeatherSection(**settings)
+
+
+def test_a_grid_past_the_limit_is_refused_unless_a_box_cuts_it_down():
+    lats, lons = np.linspace(-60, 60, 6001), np.linspace(0, 120, 6001)
+    with pytest.raises(InputError, match="6,001 x 6,001 cells, and the limit"):
+        place(lats, lons)
+    assert place(lats, lons, (0, 0, 1, 1)).grid.shape == (51, 51)
