@@ -59,13 +59,13 @@ def log_coverage(
     """The share of each window that a log vouches for, given its total out at each step.
 
     A log of single storms shows nothing of the calm around them, and covers what it reaches into.
-    One that runs for over a month stops where its export did, perhaps just before a storm, and
-    the repairs that trail after its last new incident say nothing of later ones.
+    One that runs for over a month outside the window stops where its export did, perhaps just
+    before a storm, and the repairs after its last new incident say nothing of later ones.
     """
     breaks = np.flatnonzero(timeline.before_gap)
     begin, finish = timeline.times[np.r_[0, breaks + 1]], timeline.until[np.r_[breaks, -1]]
     shared = np.maximum(np.minimum(end[:, None], finish) - np.maximum(start[:, None], begin), 0)
-    running = shared[:, finish - begin > SILENT_S].any(axis=1)
+    running = ((shared > 0) & (finish - begin - shared > SILENT_S)).any(axis=1)
     newest = timeline.times[np.diff(reported, prepend=0) > 0].max(initial=timeline.times[0])
     share = np.where(start > newest, 0, shared.sum(axis=1) / np.maximum(end - start, 1))
     return np.where(running, share, 1)
