@@ -39,6 +39,8 @@ def main(arguments: list[str] | None = None) -> None:
             if stop.code == _INTERRUPTED:
                 print("Interrupted. Finished work is kept: run it again to go on.", file=sys.stderr)
             raise
+        except MemoryError:
+            sys.exit("error: out of memory. Use fewer --workers; finished work is kept.")
         except (WindthrowError, OSError) as error:
             from windthrow.storage.location import redact
 

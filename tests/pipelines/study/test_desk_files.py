@@ -102,3 +102,13 @@ def test_a_summary_with_any_name_is_printed_in_an_ascii_locale(scene):
     done = subprocess.run(command, env=os.environ | locale, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
     assert rb"\u96fb\u67f1" in done.stdout
+
+
+def test_running_out_of_memory_gives_a_message(cli, monkeypatch):
+    def run(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(pipelines, "run", run)
+    code, printed = cli("run", "study.toml")
+    assert code
+    assert "out of memory" in printed
