@@ -8,7 +8,7 @@ from tests.cubes import write_cube
 from tests.pipelines.catalogue.scenes import PLAINS, START, boxes
 from windthrow.engine.errors import InputError
 from windthrow.engine.storms import features, labels
-from windthrow.pipelines import collect, label, storms
+from windthrow.pipelines import collect, label, load_model, storms
 
 AREAS = gpd.GeoDataFrame(
     {"area": ["west", "east"]},
@@ -75,6 +75,33 @@ def test_regions_give_all_their_outages_to_each_object_that_touches_them(catalog
     )
     table = gpd.read_parquet(tmp_path / "t")
     assert (code, counts(table), len(table)) == (0, {(2, 3): 30, (2, 7): 20}, 8), printed
+
+
+@pytest.mark.slow
+def test_a_labelled_table_is_trained_on_evaluated_and_plotted(tmp_path, cli):
+    random, placed, log = np.random.default_rng(0), [], []
+    for hour in range(0, 144, 24):
+        for step in range(hour, hour + 6):
+            placed.append((step, (18, 23), (10, 15), 18 + 5 * (step % 3) + random.random()))
+            log += [START + np.timedelta64(60 * step - 30, "m")] * (0, 1, 4)[step % 3]
+    cube = write_cube(tmp_path / "w", PLAINS, START, {"gust": boxes(126, *placed)})
+    outages = pd.DataFrame({"start": log, "customers": 1, "lon": 3, "lat": 0.01}).reset_index()
+    table, options = tmp_path / "table", {"areas": AREAS, "class_limit": 3, "timezone": "UTC"}
+    found = storms(cube, to=tmp_path / "s")
+    label(found, outages.rename(columns={"index": "id"}), to=table, **options)
+    for command in (
+        ("train", table, "--to", tmp_path / "m"),
+        ("evaluate", table, "--folds", "2", "--to", tmp_path / "e"),
+        ("plot", tmp_path / "e", "--to", tmp_path / "f"),
+    ):
+        code, printed = cli(*command)
+        assert code == 0, printed
+    assert not {"outages", "damage_class"} & set(load_model(tmp_path / "m").columns.inputs)
+    held_out = pd.read_parquet(tmp_path / "e" / "predictions.parquet")
+    held_out = held_out[held_out["model"] == held_out["model"].iloc[0]]
+    right = held_out["predicted_class"] == held_out["damage_class"]
+    assert right.mean() > 2 / 3  # Twice what guessing gets.
+    assert (tmp_path / "f" / "confusion.png").exists()
 
 
 def test_the_table_has_the_papers_features(catalogue, tmp_path, scheduler):
