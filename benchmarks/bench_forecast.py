@@ -82,7 +82,7 @@ def time_risk(report, scratch, grid, years):
     options = {"fields": fields, "distinct_blocks": 12, "gust_shift": -4.0}
     cube = simulated_weather.write_store(folder / "w", grid, years * 8766, **options)
     work = partial(pipelines.risk, model(WEATHER), weather=cube, workers=2)
-    work(areas=territory(10, 0.26), to=folder / "warm", end="2010-03")
+    work(areas=territory(3000, 0.26), to=folder / "warm", end="2010-02")
     reading = seconds(lambda: list(Compute(2).map(read_block, cube.blocks(), label="reading")))
     found = []
     taken = seconds(lambda: found.append(work(areas=territory(3000, 0.26), to=folder / "risk")))

@@ -120,7 +120,7 @@ class MemberSeries:
         """A field that no area has for enough of the span."""
         needed = min_coverage * (1 - 1e-6) * np.count_nonzero(span.holds(self.times))
         for field, values in self.values.items():
-            held = ~np.isnan(values).all(axis=1)
+            held = np.asarray(~np.isnan(values).all(axis=1))
             if np.count_nonzero(held[self.timelines[field].within(span).frame]) < needed:
                 return field
         return None

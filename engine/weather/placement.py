@@ -126,6 +126,7 @@ def _inside(grid: Grid, bbox: Box) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         raise InputError(f"The bbox cuts its grid ({grid}) in two. Check west and east.")
     if not (len(rows) and len(columns)):
         raise InputError(
-            f"The bbox holds no cell of its grid ({grid}). Give west, south, east and north."
+            f"The bbox holds no cell of its grid ({grid}). Give weather that covers the place, "
+            "or check the box's west, south, east and north."
         )
     return rows, columns

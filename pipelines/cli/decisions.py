@@ -72,7 +72,8 @@ def forecast(
     given: dict[str, Any] = dict(locals())
     if to is None and not study.lower().endswith(".toml"):
         raise InputError("There is no study to keep the forecast in. Give a folder with --to.")
-    pipelines.forecast(**given | {"levels": _levels(levels), "overlap": overlap or ()})
+    given.update(levels=_levels(levels), overlap=overlap or ())
+    pipelines.forecast(**given)
 
 
 def _levels(entries: list[str] | None) -> dict[str, float] | None:

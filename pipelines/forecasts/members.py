@@ -107,9 +107,9 @@ def run_member(member: Member, reading: Reading, recipe: Recipe) -> MemberResult
     windows = [reading.span]
     if not recipe.one_window:
         windows = storm_windows(recipe.rule, reading.times, wind, reading.span)
-    objects = recipe.objects and MemberObjects(
-        recipe.objects, reading.weights.grid, cells, reading.timelines, reading.step_s
-    )
+    objects, grid = None, reading.weights.grid
+    if recipe.objects:
+        objects = MemberObjects(recipe.objects, grid, cells, reading.timelines, reading.step_s)
     outlooks, rows = [], recipe.scorer.rows
     for window in windows:
         if lacked := series.lacking(window, recipe.min_coverage):

@@ -14,7 +14,9 @@ class ForecastSection(Section):
 
     model: StudyPath | None = None
     region: str | None = None
-    levels: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field({})
+    levels: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(
+        default_factory=dict
+    )
     overlap: StudyPaths = ()
     damage_model: StudyPath | None = None
     open_meteo_url: str | None = None

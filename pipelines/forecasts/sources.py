@@ -11,6 +11,7 @@ from windthrow.engine.times import Instant, Period
 from windthrow.engine.weather.placement import Box
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
+from windthrow.pipelines.runtime.damage import find_damage, forget
 from windthrow.pipelines.runtime.jobs import Job, build
 from windthrow.pipelines.weather.inputs import Input, as_listed, gather
 from windthrow.storage.forecasts import store
@@ -111,6 +112,7 @@ def _write(run: Run, to: Location, compute: Compute) -> Output:
                 f"{to} holds the run issued {held.settings['issued']}, and a run is written once. "
                 "Give these files a store of their own."
             )
+        forget(held, find_damage(held, compute))
         jobs = [Job(f"member-{member.number}", run.key, member) for member in run.members]
         build(publisher, compute, _member, jobs, stage="weather", unit="members", shared=[settings])
         if not publisher.reuse("metadata", run.key):

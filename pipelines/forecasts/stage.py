@@ -99,7 +99,8 @@ def forecast(
             issued=issued,
             open_meteo=(extent(territory.areas.geometry), open_meteo_url or usual.open_meteo_url),
         )
-        reading, notes = preparation.reading_of(run, territory, period), []
+        reading = preparation.reading_of(run, territory, period)
+        notes: list[str] = []
         recipe = preparation.recipe_of(run, reading, territory, damage)
         if past := overlap or usual.overlap:
             reading, notes = _corrected(reading, past, selection, weather, territory, compute)

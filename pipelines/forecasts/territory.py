@@ -110,7 +110,7 @@ class Territory:
 
     def output(self, name: str) -> Location | None:
         """A place in the study's folder."""
-        return self.study and Location.of(self.study.output) / name
+        return Location.of(self.study.output) / name if self.study else None
 
     @cached_property
     def static(self) -> Columns:

@@ -24,6 +24,7 @@ from windthrow.pipelines.replay.storms import Replay, describe_storms, read_scen
 from windthrow.pipelines.replay.tables import Exposure, middles
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
+from windthrow.pipelines.runtime.damage import find_damage, forget
 from windthrow.pipelines.runtime.jobs import Job, build
 from windthrow.storage.areas import AreaSource
 from windthrow.storage.catalogue import CATALOGUE
@@ -90,6 +91,7 @@ def risk(
         catalogue = _catalogue(storms, scorer, territory)
         replay = Replay(scorer=scorer, weather=series, catalogue=catalogue, scenarios=scenarios)
         with Publisher(target, RISK, {}) as publisher:
+            forget(publisher.output, find_damage(publisher.output, compute))
             _publish(publisher, compute, replay, territory, periods)
     return Risk.open(target)
 

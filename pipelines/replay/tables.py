@@ -80,13 +80,13 @@ class Exposure:
         record, last = self.record, len(self.areas)
         known = known_share(record, self.times, expected)
         levels = self._rows(losses, known, np.array(self.periods if record.years else []))
-        ids = np.append(self.areas["area"].to_numpy(object), None)
+        ids = np.array([*self.areas["area"], None], object)
         levels.insert(0, "area", pd.array(ids.repeat(len(levels) // len(ids)), "string"))
         whole = losses.place == last
         total = Losses(
             np.zeros(whole.sum(), int), losses.storm[whole], losses.size[whole], losses.draws
         )
-        periods = (
+        periods: Any = (
             np.geomspace(_CURVE_FROM_YEARS, record.years, _CURVE_POINTS) if record.years else []
         )
         territory_first = levels.sort_values("area", na_position="first", kind="stable")

@@ -30,7 +30,7 @@ def caveats(exposure: Exposure, tables: Tables, event_source: str) -> list[str]:
         return [text, *(note for note, applies in notes.items() if applies)]
     seen = np.flatnonzero(record.coverage)
     gaps = 1 - record.coverage.ravel()[seen[0] : seen[-1] + 1].mean()
-    unseen = ", ".join(calendar.month_abbr[n + 1] for n in np.flatnonzero(~record.seasons))
+    unseen = ", ".join(calendar.month_abbr[n + 1] for n in np.flatnonzero(~record.seasons).tolist())
     levels = tables["levels"]
     first_open = levels.loc[levels["open_above"], "return_period_years"].min()
     today = tables["areas"].iloc[: len(exposure.areas)]
@@ -59,8 +59,9 @@ def caveats(exposure: Exposure, tables: Tables, event_source: str) -> list[str]:
 
 def describe(card: dict[str, Any], tables: Tables) -> str:
     span = f"{card['start'][:10]} to {card['end'][:10]}"
-    lines = [f"{card['storms']:,} storms from {span}, worth {card['years']:.1f} years"]
+    lines = [f"{card['storms']:,} storms from {span}"]
     if card["years"]:
+        lines[0] += f", in {card['years']:.1f} years' worth of weather"
         header = [card["label"], "estimate", f"{CONFIDENCE:.0%} interval"]
         lines.append(aligned(header, _figures(tables)))
     worst = tables["storms"].dropna(subset="expected")

@@ -80,8 +80,9 @@ def run_of(found: Sequence[Series], name: str, key: str, issued: np.datetime64 |
     parts = _by_member(chosen)
     if np.ptp(times).astype(np.int64) > MAX_DAYS * DAY_S or len(parts) > MAX_MEMBERS:
         raise InputError(
-            f"{name} runs from {times.min()} to {times.max()} with {len(parts):,} members, and a "
-            f"forecast has at most {MAX_DAYS} days and {MAX_MEMBERS:,}. Give a start and an end."
+            f"{name} runs from {times.min()} to {times.max()} in {len(parts):,} member(s), and a "
+            f"forecast has at most {MAX_DAYS} days and {MAX_MEMBERS:,} members. "
+            "Give one run, or a start and an end."
         )
     return Run(
         name=name,

@@ -59,6 +59,7 @@ def test_durations_are_those_of_the_median_members_worst_window(tmp_path):
     direct = pipelines.predict_duration(
         tmp_path,
         weather=hourly.merge(scene.areas[["area"]], "cross"),
+        timezone="UTC",
         start="2022-01-10",
         end="2022-01-10T23:00",
     )
