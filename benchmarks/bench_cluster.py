@@ -7,22 +7,22 @@ from dataclasses import replace
 import numpy as np
 from distributed import Client
 
-from benchmarks.bench_backfill import YEARS, fabricate_records, write_hollow_arco
+from benchmarks.bench_backfill import (
+    YEARS,
+    fabricate_catalogue,
+    fabricate_records,
+    write_hollow_arco,
+)
 from benchmarks.bench_ingest import write_months
 from benchmarks.measure import seconds
 from benchmarks.simulated_weather import EUROPE, FIELDS, GLOBE
 from tests.services import buckets
 from tests.services.processes import AbsentError, dask_cluster
 from windthrow import pipelines
-from windthrow.pipelines.catalogue.request import Request
-from windthrow.pipelines.catalogue.section import StormsSection
 from windthrow.pipelines.cluster.sizing import THREADS_A_CPU
 from windthrow.pipelines.runtime.compute import connect
-from windthrow.storage.catalogue import CATALOGUE
-from windthrow.storage.cube import Cube
 from windthrow.storage.location import Location
-from windthrow.storage.publishing import Folder, Format, Piece, Publisher, records
-from windthrow.storage.weather.store import WEATHER
+from windthrow.storage.publishing import Format, Publisher
 
 DELAY_S = 0.05
 REGION = replace(EUROPE, rows=121, columns=141)
@@ -71,14 +71,7 @@ def finished_archive(report, scratch, s3):
     upload(scratch / "arco.zarr", source := f"{s3.folder()}/arco.zarr")
     output = Location.of(s3.folder())
     fabricate_records(output / "weather.zarr", GLOBE)
-    cube = Cube.open(output / "weather.zarr", WEATHER)
-    request = Request.of(cube, None, **dict(StormsSection()), **YEARS)
-    jobs, state = request.jobs(request.salt([])), records.State(request.settings, finished=True)
-    for job in jobs:
-        for name, count in ((job.name, 4), (f"ids-{job.name}", 3)):
-            files = {f"objects/{name}.{n}.parquet": ("f" * 16, 123_456) for n in range(count)}
-            state.pieces[name] = Piece(name, job.key, files)
-    records.Journal(Folder(output / "storms", CATALOGUE), 1).snapshot(state)
+    jobs = fabricate_catalogue(output)
     study = (
         {"output": str(output), "weather": {"files": source, "fields": list(FIELDS)}}
         | YEARS
