@@ -82,7 +82,7 @@ def outages(
     scheduler: SchedulerAddress = None,
 ) -> None:
     """Turn outage records into customers out by area, events and peaks."""
-    arguments = dict(locals())
+    arguments: dict[str, Any] = dict(locals())
     from windthrow.pipelines.records.api import write_outages
 
     write_outages(**arguments | {"columns": pairs(columns, "--column", "customers=AFFECTED")})
