@@ -63,7 +63,7 @@ def skill(study: Studied, score: str = "rmse") -> Figure:
     known = [name.removesuffix("_low") for name in scores if name.endswith("_low")]
     if score not in known:
         raise InputError(f"No score is named '{score}'. Use one of: {', '.join(known)}.")
-    label = _SCORES.get(score, score).format(unit=contents.unit)
+    label = _SCORES.get(score, score).format(unit=contents.row_unit)
     return answers.score(scores, score, label)
 
 

@@ -30,7 +30,9 @@ class Contents:
         self.folder, self.results = context.output, Results(context.output)
         self.label = study.table.label
         self.is_nightly = study.lights is not None and study.lights.use == "nightly"
-        self.unit = "customer-nights out" if self.is_nightly else unit_of(self.label)
+        self.row_unit = unit_of(self.label)
+        # That of an event's total, which sums the nights where the table has a row for each.
+        self.unit = "customer-nights out" if self.is_nightly else self.row_unit
 
     @classmethod
     def of(cls, source: "StudySource | Contents") -> "Contents":

@@ -71,7 +71,8 @@ def _verdict(contents: Contents) -> str:
     verb = "beats" if first["rmse"] < best["rmse"] else "does not beat"
     text = (
         f"On held-out data the model {verb} the best baseline, '{best['model']}': its error in an "
-        f"area (RMSE) is {number(first['rmse'])} {contents.unit}, against {number(best['rmse'])}."
+        f"area (RMSE) is {number(first['rmse'])} {contents.row_unit}, "
+        f"against {number(best['rmse'])}."
     )
     if first["optimistic"]:
         return f"{text} This is optimistic, since the model was trained on the same storms."
@@ -170,7 +171,7 @@ def skill(contents: Contents) -> Iterator[Block]:
         "total_error": ("Error of totals", words.percent),
         "total_coverage": ("Totals in P10 to P90", words.percent),
     }
-    caption = f"Held-out scores; RMSE and MAE in {contents.unit}"
+    caption = f"Held-out scores; RMSE and MAE in {contents.row_unit}"
     yield Table.of(caption, scores.assign(model=names), columns, len(scores))
     yield Text(
         "The baselines predict no outage (zero), the training mean (mean), the usual share of "
