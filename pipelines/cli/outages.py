@@ -85,4 +85,5 @@ def outages(
     arguments: dict[str, Any] = dict(locals())
     from windthrow.pipelines.records.api import write_outages
 
-    write_outages(**arguments | {"columns": pairs(columns, "--column", "customers=AFFECTED")})
+    arguments["columns"] = pairs(columns, "--column", "customers=AFFECTED")
+    write_outages(**arguments)
