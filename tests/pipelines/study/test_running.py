@@ -107,7 +107,7 @@ def test_a_run_that_died_before_publishing_resumes(scene, monkeypatch):
 
 def test_a_study_needs_only_the_inputs_that_it_has(scene):
     settings = {"output": scene.output, "weather": {"files": scene.folder / "*.nc"}}
-    assert written(settings).keys() == {"weather", "storms"}
+    assert written(settings).keys() == {"weather", "storms", "report"}
     for name, spec in STORMS.items():
         scene.write_weather(name, storm(*spec).drop_vars("gust"))
     rows = pipelines.run(scene.file(output="dry", skip=["model", "map", "report"])).table
