@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 import zarr
+from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
 from numpy.typing import NDArray
 from xarray.backends.zarr import ZarrBackendEntrypoint
 from zarr.storage import FsspecStore, LocalStore, MemoryStore
@@ -50,7 +51,9 @@ def _store(place: Location) -> Any:
         return LocalStore(place.path, read_only=True)
     if is_http(place):
         return _WebStore(place.path)
-    return FsspecStore.from_mapper(place.fs.get_mapper(place.path), read_only=True)
+    # Left to itself, Zarr would open a second client for the bucket and never close it.
+    fs = AsyncFileSystemWrapper(place.fs, asynchronous=True)
+    return FsspecStore(fs, read_only=True, path=place.path)
 
 
 @dataclass(frozen=True)
