@@ -115,7 +115,7 @@ def _worker(place: Placement, size: Size) -> Manifest:
 
 def _cron_job(job: Manifest, place: Placement) -> Manifest:
     settings = {attachment.JOB_VARIABLE: attachment.as_variable(job)}
-    container = _container("start", place, ["windthrow", "job", "start"], settings, 0.25, 0.5)
+    container = _container("start", place, ["windthrow", "job", "start"], settings, 0.25, 1)
     pod = _pod(container, SUBMITTER)
     pod |= {"restartPolicy": "Never", "automountServiceAccountToken": True}
     attempts = {"backoffLimit": 2, "activeDeadlineSeconds": 3600}
