@@ -11,6 +11,7 @@ from windthrow.engine.errors import InputError
 
 Instant = str | date | datetime | np.datetime64
 FIRST_YEAR, LAST_YEAR = 1940, 2050
+SECOND, DAY, MONTH = np.timedelta64(1, "s"), np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _ORIGIN = np.datetime64(str(FIRST_YEAR))
 _END = np.datetime64(str(LAST_YEAR + 1))
 
@@ -28,7 +29,7 @@ class Period:
         first = None if start is None else _instant(start, "start").astype("M8[s]")
         last = None
         if end is not None:
-            last = (_instant(end, "end") + 1).astype("M8[s]") - np.timedelta64(1, "s")
+            last = following(_instant(end, "end")).astype("M8[s]") - SECOND
         if first is not None and last is not None and last < first:
             raise InputError(f"The start, {start}, is after the end, {end}. Swap them.")
         return cls(first, last)
@@ -40,6 +41,11 @@ class Period:
         if self.end is not None:
             inside &= times <= self.end
         return inside
+
+
+def following(time: np.datetime64) -> np.datetime64:
+    """The next year, month, day or second, whichever the time is given in."""
+    return time + np.ones((), time.dtype.str.replace("M8", "m8"))[()]
 
 
 def _instant(value: Instant, name: str) -> np.datetime64:
@@ -77,15 +83,21 @@ class TimeAxis:
 
     @property
     def _first(self) -> np.datetime64:
-        return _ORIGIN.astype(f"M8[{self.unit}]") + self.offset
+        return _ORIGIN.astype(f"M8[{self.unit}]") + np.timedelta64(self.offset, self.unit)
 
     def times(self, positions: ArrayLike) -> NDArray[np.datetime64]:
-        return (self._first + np.asarray(positions, dtype=np.int64) * self.step).astype("M8[s]")
+        step = np.timedelta64(self.step, self.unit)
+        return (self._first + np.asarray(positions, dtype=np.int64) * step).astype("M8[s]")
 
     def floor(self, times: ArrayLike) -> NDArray[np.int64]:
         """The position of the last step at or before each time."""
         elapsed = np.asarray(times).astype(f"M8[{self.unit}]") - self._first
         return elapsed.astype(np.int64) // self.step
+
+    def steps_in(self, period: Period) -> range:
+        """The positions of the steps that lie in the period."""
+        first = 0 if period.start is None else int(self.floor(period.start - SECOND)) + 1
+        return range(first, len(self) if period.end is None else int(self.floor(period.end)) + 1)
 
     def holds(self, times: ArrayLike) -> NDArray[np.bool_]:
         """Whether each time is exactly a step of this axis."""

@@ -74,14 +74,14 @@ def impacts(
     """
     counts = np.zeros((3, areas), np.int32)
     peak = np.full(areas, np.nan, np.float32)
-    first_dark, recovered = np.full((2, areas), np.datetime64("NaT"), "M8[s]")
+    first_dark, recovered = np.full((2, areas), np.datetime64("NaT", "s"), "M8[s]")
     for time, early, state, loss in nights:
         counts[state, np.arange(areas)] += 1
         dark, lit = state == DARK, state == LIT
         peak = np.fmax(peak, np.where(dark, loss, np.where(lit & early, np.float32(0), peak)))
         first_dark[dark & np.isnat(first_dark)] = time
         recovered[lit & ~np.isnat(first_dark) & np.isnat(recovered)] = time
-        recovered[dark] = np.datetime64("NaT")
+        recovered[dark] = np.datetime64("NaT", "s")
     return {
         "nights_dark": counts[DARK],
         "nights_lit": counts[LIT],

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from windthrow.engine.times import MONTH, following
+
 Times = NDArray[np.datetime64]
 # A month with less is set aside: its hours may have been kept because of their storms.
 LEAST_COVERAGE = 0.5
@@ -24,7 +26,7 @@ class Record:
     def of(cls, seen: Times, step_s: int, *, set_aside: Times) -> Self:
         """From the times seen, in order. The months of the times `set_aside` do not count."""
         first, last = seen[[0, -1]].astype("M8[Y]")
-        edges = np.arange(first.astype("M8[M]"), (last + 1).astype("M8[M]") + 1)
+        edges = np.arange(first.astype("M8[M]"), following(last).astype("M8[M]") + MONTH, MONTH)
         seconds = edges.astype("M8[s]")
         coverage = np.diff(seen.searchsorted(seconds)) * step_s / np.diff(seconds).astype(np.int64)
         coverage[coverage < LEAST_COVERAGE] = 0

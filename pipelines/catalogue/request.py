@@ -130,8 +130,8 @@ class Request:
     def stretches(self) -> list[Stretch]:
         """One for each block that holds gust or pressure in the period."""
         length, axis = self.cube.layout.block_steps, self.cube.layout.axis
-        first = 0 if self.period.start is None else int(axis.floor(self.period.start - 1)) + 1
-        stop = len(axis) if self.period.end is None else int(axis.floor(self.period.end)) + 1
+        wanted = axis.steps_in(self.period)
+        first, stop = wanted.start, wanted.stop
         names, found = self.method.fields, list[Stretch]()
         for block in self.cube.blocks(self.period):
             origin = block.index * length

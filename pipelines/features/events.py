@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.features.windows import WindRule
-from windthrow.engine.times import Instant, Period
+from windthrow.engine.times import Instant, Period, following
 from windthrow.pipelines.features.series import GridSeries, StationSeries
 from windthrow.pipelines.regions.weights import weights_on
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
@@ -90,7 +90,7 @@ def read_wind(output: Output) -> Wind:
 
 def _months(gusts: Gusts) -> list[Period]:
     ends = (np.array([held.start, held.end]).astype("M8[M]") for held in gusts.held())
-    months = {month for first, last in ends for month in np.arange(first, last + 1)}
+    months = {month for first, last in ends for month in np.arange(first, following(last))}
     return [Period.of(str(month), str(month)) for month in sorted(months)]
 
 

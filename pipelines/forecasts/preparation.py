@@ -12,7 +12,7 @@ from windthrow.engine.forecasts.ensemble import draws_a_member
 from windthrow.engine.forecasts.steps import Timeline, common_step_s
 from windthrow.engine.grid import Grid
 from windthrow.engine.storms.settings import Method, gust_layers, pressure_layer
-from windthrow.engine.times import Period
+from windthrow.engine.times import SECOND, Period
 from windthrow.engine.weather.fields import FIELDS
 from windthrow.engine.weather.placement import Box
 from windthrow.engine.weather.timing import DAY_S, HOUR_S
@@ -88,7 +88,7 @@ def reading_of(run: Run, territory: Territory, period: Period) -> Reading:
     covered = {name: Timeline.of(steps, step_s).times for name, steps in run.fields.items()}
     leading = covered.get("gust", next(iter(covered.values())))
     starts = [times[0] for times in covered.values() if times[0] <= leading[0] + _FIRST_STEP]
-    times = np.arange(max(starts), leading[-1] + 1, step_s)
+    times = np.arange(max(starts), leading[-1] + SECOND, step_s * SECOND)
     if not period.holds(times).any():
         raise InputError(
             f"{run.name} runs from {times[0]} to {times[-1]}. Give a start and end within that."

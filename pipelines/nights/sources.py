@@ -10,7 +10,7 @@ import numpy as np
 from windthrow.engine.errors import InputError
 from windthrow.engine.lights import mosaic
 from windthrow.engine.lights.passes import night_of
-from windthrow.engine.times import Period, TimeAxis
+from windthrow.engine.times import Period, TimeAxis, following
 from windthrow.pipelines.runtime.compute import Compute
 from windthrow.storage.cube import Cube, Layout
 from windthrow.storage.lights import names
@@ -100,7 +100,7 @@ def survey(
 def _within(name: Name, period: Period) -> bool:
     """A composite counts if any of its month or year does."""
     first = name.time.astype(f"M8[{name.step}]")
-    too_early = period.start is not None and first + 1 <= period.start
+    too_early = period.start is not None and following(first) <= period.start
     return not (too_early or (period.end is not None and first > period.end))
 
 

@@ -54,8 +54,8 @@ class Cube:
     def blocks(self, period: Period | None = None) -> list[Block]:
         """The stored blocks that reach into the period, in order of time."""
         period, axis, steps = period or Period(), self.layout.axis, self.layout.block_steps
-        first = 0 if period.start is None else int(axis.floor(period.start - 1) + 1) // steps
-        last = len(axis) if period.end is None else int(axis.floor(period.end)) // steps
+        inside = axis.steps_in(period)
+        first, last = inside.start // steps, (inside.stop - 1) // steps
         return [self.block(index) for index in sorted(self._stored()) if first <= index <= last]
 
     def span(self) -> tuple[np.datetime64, np.datetime64] | None:

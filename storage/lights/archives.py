@@ -14,6 +14,7 @@ import requests
 from windthrow.engine.errors import InputError, MissingExtraError
 from windthrow.engine.lights.mosaic import Box
 from windthrow.engine.lights.passes import night_of
+from windthrow.engine.times import DAY
 from windthrow.storage.download import DownloadError, fetch
 from windthrow.storage.lights import names
 from windthrow.storage.location import redact
@@ -89,7 +90,7 @@ def dmsp_segments(
     folders = [key for key, _ in _listing(bucket, prefix="F", delimiter="/")]
     lon = (bbox[0] + (bbox[2] - bbox[0]) % 360 / 2 + 180) % 360 - 180
     segments: dict[str, list[Remote]] = {}
-    for day in np.arange(first - 1, last + 1).tolist():
+    for day in np.arange(first - DAY, last + DAY, DAY).tolist():
         for folder in (folder for folder in folders if folder[3:7] == str(day.year)):
             for key, size in _listing(bucket, prefix=f"{folder}{folder[:3]}{day:%Y%m%d}"):
                 name = key.rpartition("/")[2]

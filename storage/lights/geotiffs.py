@@ -81,7 +81,7 @@ def _decode(raster: Any, index: int, name: Name, layer: str, window: Window) -> 
         return np.nan_to_num(raw, nan=2**15).astype(np.int32).astype(np.uint16)
     if field.fill is not None:
         # Zero is a real code, even where a clipping tool declared it as no data.
-        return np.where(missing & (raw != 0), field.fill, np.nan_to_num(raw)).astype(field.dtype)
+        return np.where(missing & (raw != 0), field.fill, np.nan_to_num(raw).astype(field.dtype))
     if segment and layer == "thermal":  # Its no-data value is valid too; the radiance tells.
         return (_TIR_KELVIN_OFFSET + _TIR_KELVIN_SCALE * raw).astype(np.float32)
     if name.units == DMSP_UNITS:

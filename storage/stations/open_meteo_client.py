@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from windthrow.engine.errors import InputError
-from windthrow.engine.times import Period
+from windthrow.engine.times import DAY, MONTH, Period
 from windthrow.storage import replies
 from windthrow.storage.download import DownloadError
 from windthrow.storage.location import Location, redact
@@ -70,8 +70,11 @@ def queries(
     if first > last:
         raise InputError(f"The start, {first}, is in the future. The archive holds only the past.")
     found = []
-    for month in np.arange(first.astype("M8[M]"), last.astype("M8[M]") + 1):
-        start, end = max(month.astype("M8[D]"), first), min((month + 1).astype("M8[D]") - 1, last)
+    for month in np.arange(first.astype("M8[M]"), last.astype("M8[M]") + MONTH, MONTH):
+        start, end = (
+            max(month.astype("M8[D]"), first),
+            min((month + MONTH).astype("M8[D]") - DAY, last),
+        )
         for offset in range(0, len(cells), PLACES_PER_REQUEST):
             places = cells.iloc[offset : offset + PLACES_PER_REQUEST]
             params = {

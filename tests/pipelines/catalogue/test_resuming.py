@@ -132,7 +132,7 @@ def published(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.glob("[a-z]*/*")}
 
 
-@pytest.mark.parametrize("replacing", [False, True])
+@pytest.mark.parametrize("replacing", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("stop", "attempts"), [(kill_at, 20), (fail_at, 5)])
 def test_a_rerun_after_a_crash_equals_a_clean_run(tmp_path, stop, attempts, replacing):
     cube = write_cube(tmp_path / "w", REGION, START, restless(5, REGION, 9), block_steps=3)
