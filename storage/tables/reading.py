@@ -179,12 +179,30 @@ def _parquet_frames(
         if size is None or not dataset.count_rows():
             parts = [dataset.to_table(list(names))]
         else:
-            parts = dataset.to_batches(list(names), batch_size=size // 64 + 1, batch_readahead=1)
+            parts = _parquet_batches(dataset, list(names), size)
         row = 1
         for part in parts:
             frame = part.to_pandas(ignore_metadata=True).rename(columns=names)
             frame.index = pd.RangeIndex(row, row := row + len(frame))
             yield frame
+
+
+def _parquet_batches(dataset: Any, columns: list[str], size: int) -> Iterator[pa.RecordBatch]:
+    """A dataset's scanner decodes whole row groups ahead, so each file is read by itself."""
+    import pyarrow.dataset as ds
+    import pyarrow.parquet as pq
+
+    schema = pa.schema([dataset.schema.field(name) for name in columns])
+    for part in dataset.get_fragments():
+        keys = ds.get_partition_keys(part.partition_expression)
+        stored = [name for name in columns if name in part.physical_schema.names]
+        with pq.ParquetFile(part.open(), buffer_size=4 << 20, pre_buffer=False) as file:
+            for batch in file.iter_batches(size // 64 + 1, columns=stored):
+                cells = [
+                    batch[name] if name in stored else pa.repeat(keys.get(name), len(batch))
+                    for name in columns
+                ]
+                yield pa.record_batch(cells, names=columns).cast(schema)
 
 
 def data_rows(frame: pd.DataFrame) -> pd.DataFrame:

@@ -183,3 +183,13 @@ def test_text_stays_text_in_a_spreadsheet_and_reads_back(bucket):
 @pytest.mark.parametrize("rows", ["Total,5\nPart,1\nTotal,7", "Part,1:30\nPart,2:00\nTotal,3:00"])
 def test_a_last_row_of_data_is_not_taken_for_totals(saved, rows):
     assert len(tables.read_table(saved(f"extent,n\n{rows}\n"))) == 3
+
+
+def test_batches_of_a_partitioned_folder_have_its_keys(tmp_path):
+    table = pd.DataFrame({"year": [2020] * 5 + [2021] * 4, "count": range(9)})
+    table.to_parquet(tmp_path / "t.parquet", partition_cols=["year"])
+    batches = list(
+        tables.read_batches(tmp_path / "t.parquet", required=["year", "count"], batch_bytes=128)
+    )
+    assert len(batches) == 4
+    assert pd.concat(batches)[["year", "count"]].to_numpy().tolist() == table.to_numpy().tolist()
