@@ -34,7 +34,7 @@ def one_core():
 
 def compare(report, scratch, name, grid, hours, sample_hours, tobac_hours):
     store, out, sample = scratch / "w.zarr", scratch / "storms", scratch / "sample.zarr"
-    cube = write_store(store, grid, hours)
+    cube = write_store(store, grid, hours, distinct_blocks=12 if grid is EUROPE else 2)
     # The recipes get a plain store with the same codec, since zarr-python reads shards slower.
     head = cube.to_xarray().isel(time=slice(sample_hours)).load()
     layout = {
