@@ -1,6 +1,8 @@
 """HTTP requests that are retried, and downloads that resume. Errors show no credentials."""
 
+import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
@@ -32,6 +34,14 @@ class DownloadError(WindthrowError):
     def __init__(self, message: str, status: int | None = None, reply: str = "") -> None:
         super().__init__(message)
         self.status, self.reply = status, reply
+
+
+class _WithoutQueries(logging.Filter):
+    """At the debug level urllib3 logs each request's query, which may hold a key or a signature."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args = re.sub(r"\?\S+", "", record.getMessage()), ()
+        return True
 
 
 def fetch(
@@ -113,6 +123,8 @@ def _retried(attempt: Callable[[], Result], url: str) -> Result:
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         reraise=True,
     )
+    log, censor = logging.getLogger("urllib3.connectionpool"), _WithoutQueries()
+    log.addFilter(censor)
     try:
         return retrying(attempt)
     except requests.RequestException as error:
@@ -122,6 +134,8 @@ def _retried(attempt: Callable[[], Result], url: str) -> Result:
             raise DownloadError(message) from None
         message = f"{redact(url)} answered {reply.status_code} {reply.reason}. {remedy}."
         raise DownloadError(message, reply.status_code, reply.text[:2000]) from None
+    finally:
+        log.removeFilter(censor)
 
 
 def _may_pass(error: BaseException) -> bool:

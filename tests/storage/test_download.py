@@ -77,3 +77,12 @@ def test_a_download_reaches_a_bucket(bucket):
     with serving(lambda _: (200, BODY)) as url:
         download(url, f"{bucket}/file")
     assert Location.of(f"{bucket}/file").read() == BODY
+
+
+def test_a_signed_address_stays_out_of_the_debug_log(tmp_path, caplog):
+    caplog.set_level("DEBUG")
+    replies = [(302, b"", {"Location": "/granule?Signature=s3cret"}), (200, b"data")]
+    with serving(lambda _: replies.pop(0)) as url:
+        assert download(url, tmp_path / "file").read() == b"data"
+    assert "/granule" in caplog.text
+    assert "s3cret" not in caplog.text
