@@ -17,6 +17,9 @@ _TIMES = ("time", "start", "end", "date")
 _OBJECT_KEYS = ("lon", "lat", "geometry")
 # Whichever is the label, the others describe the same damage.
 _LABELS = ("customers_out", CLASS_LABEL, OBJECT_COUNT)
+# The rest of what `outages` measures, which comes along when its peaks are joined to features.
+_AFTERMATH = ("customer_hours", "hours_to_50_restored", "hours_to_90_restored")
+_DAMAGE = (*_LABELS, *_AFTERMATH, "peak_customers_out", "system_peak")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +53,7 @@ def choose_columns(table: Table, choice: Choice) -> tuple[Columns, list[str]]:
     keys = _keys(table, choice, objects=label == CLASS_LABEL)
     ignored = {table.require(name) for name in choice.ignore}
     exposure = None if label == CLASS_LABEL else _exposure(table, choice, ignored, label)
-    taken = {*keys.values(), *ignored, *map(table.find, (label, *_LABELS))}
+    taken = {*keys.values(), *ignored, *map(table.find, (label, *_DAMAGE))}
     candidates = [
         name
         for name in table.head.columns
@@ -97,7 +100,7 @@ def _keys(table: Table, choice: Choice, *, objects: bool) -> dict[str, str]:
 def _exposure(table: Table, choice: Choice, ignored: set[str], label: str) -> str | None:
     if choice.exposure:
         found = table.require(choice.exposure)
-        if found in map(table.find, (label, *_LABELS)):
+        if found in map(table.find, (label, *_DAMAGE)):
             raise InputError(f"'{found}' describes the damage, so cannot be the exposure.")
         return found
     marked = [name for name, role in table.roles.items() if role == "exposure"]

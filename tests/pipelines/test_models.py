@@ -232,6 +232,7 @@ def test_options_name_the_columns(table):
     own = own.assign(
         jobs=own["customers_out"] // 100, soil=np.where(own["canopy"] > 0.5, "clay", "sand")
     )
+    own["Customer Hours"] = own["customers_out"] * 3
     own["note"] = own["feeder"] + " feeder"
     options = {"label": "jobs", "exposure": "poles", "area": "feeder", "event": "storm"}
     with pipelines.collect() as summary:
