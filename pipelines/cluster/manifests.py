@@ -7,7 +7,7 @@ from typing import Any
 from windthrow.pipelines.cluster import attachment
 from windthrow.pipelines.cluster.placement import Placement
 from windthrow.pipelines.cluster.sizing import Size
-from windthrow.pipelines.runtime.workers import EXPECTED_VARIABLE
+from windthrow.pipelines.runtime.workers import EXPECTED_VARIABLE, FIRST_WORKER_WAIT_S
 
 Manifest = dict[str, Any]
 # The account in deploy/namespace.yaml that may create jobs.
@@ -20,6 +20,7 @@ _SCHEDULER_SETTINGS = {
     # A task's worker is often lost on spot nodes through no fault of the task.
     "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "10",
     "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "2 minutes",
+    "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": f"{FIRST_WORKER_WAIT_S:.0f} seconds",
 }
 # A worker's memory is its tasks' own, so a paused one would never resume. The kubelet restarts it.
 _WORKER_SETTINGS = {"DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False"} | dict.fromkeys(

@@ -34,10 +34,14 @@ class ClusterError(WindthrowError):
 @contextmanager
 def reachable(client: "Client") -> Iterator[None]:
     """Turn the many ways in which a lost scheduler shows into one error."""
+    from distributed.scheduler import NoValidWorkerError, NoWorkerError
+
     try:
         yield
     except WindthrowError:
         raise
+    except (NoWorkerError, NoValidWorkerError) as error:
+        raise _no_worker(error.timeout) from None
     except Exception as error:
         time.sleep(SETTLE_S)  # A request may fail before the client notices the loss.
         if client.status == "running" and not isinstance(error, CancelledError):
@@ -47,15 +51,19 @@ def reachable(client: "Client") -> Iterator[None]:
         ) from None
 
 
+def _no_worker(seconds: float) -> ClusterError:
+    return ClusterError(
+        f"The Dask cluster had no worker for {seconds / 60:.0f} minutes. "
+        "Start some, and run again; finished work is kept."
+    )
+
+
 def present(client: "Client") -> dict[str, int]:
     """The threads of each worker, once there is one. New workers' versions are checked."""
     deadline = time.monotonic() + FIRST_WORKER_WAIT_S
     while not (threads := client.nthreads()):
         if time.monotonic() > deadline:
-            raise ClusterError(
-                f"The Dask cluster had no worker for {FIRST_WORKER_WAIT_S / 60:.0f} minutes. "
-                "Start some, and run again; finished work is kept."
-            )
+            raise _no_worker(FIRST_WORKER_WAIT_S)
         time.sleep(SETTLE_S / 4)
     checked = _checked.setdefault(client, set())
     if new := threads.keys() - checked:

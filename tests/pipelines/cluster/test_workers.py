@@ -6,6 +6,7 @@ import re
 import sys
 import time
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -63,6 +64,18 @@ def test_a_cluster_without_workers_is_given_up(monkeypatch):
         pytest.raises(workers.ClusterError, match="had no worker"),
     ):
         list(compute.map(abs, [1], label="abs"))
+
+
+def test_a_task_that_the_scheduler_gives_up_is_explained():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with (
+        dask.config.set({"distributed.scheduler.no-workers-timeout": "0.1s"}),
+        LocalCluster(n_workers=0, protocol="tcp", **local) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        pytest.raises(workers.ClusterError, match="had no worker"),
+        connect(scheduler=client),
+    ):
+        client.submit(abs, 1).result()
 
 
 @pytest.mark.slow
