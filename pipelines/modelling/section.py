@@ -12,9 +12,12 @@ from windthrow.pipelines.study.section import Context, Section, as_list
 
 if TYPE_CHECKING:
     from windthrow.engine.evaluation.splits import Split
+    from windthrow.pipelines.modelling.publishing import Request
+    from windthrow.storage.training_table.roles import Choice
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 _STAGES = ("train", "evaluate", "predict")
+_IMPOSSIBLE = "impossible"
 
 
 class ModelSection(Section):
@@ -56,16 +59,19 @@ class ModelSection(Section):
             evaluate(table, to=context.output / "evaluation", models=models, **options)
         except SingleEventError:
             summary.remark("evaluate", "skipped: with one labelled event, none can be held out")
-            self._withdraw_stale_scores(context)
+            self._withdraw_stale_scores(context, impossible=True)
 
-    def _withdraw_stale_scores(self, context: Context) -> None:
+    def _withdraw_stale_scores(self, context: Context, *, impossible: bool = False) -> None:
+        """An empty evaluation also records a request that is `impossible`, for `plan` to see."""
         from windthrow.storage.models import EVALUATION
         from windthrow.storage.publishing import Output, Publisher
 
         stored = Output.find(folder := context.output / "evaluation", EVALUATION)
-        if stored is not None and stored.pieces and "evaluate" not in self._done(context):
+        stale = stored is not None and stored.pieces and "evaluate" not in self._done(context)
+        if stale or impossible:
             with Publisher(folder, EVALUATION, {}) as publisher:
-                publisher.finish()
+                publisher.finish({_IMPOSSIBLE: self._evaluation(context).key} if impossible else {})
+        if stale:
             summary.remark("evaluate", "removed the scores of an earlier table or model")
 
     def plan(self, context: Context) -> list[StagePlan]:
@@ -75,27 +81,41 @@ class ModelSection(Section):
 
     def _done(self, context: Context) -> set[str]:
         """The stages that are up to date with the table as it is stored."""
-        from windthrow.pipelines.modelling.evaluation import evaluation_request
         from windthrow.pipelines.modelling.prediction import prediction_key
         from windthrow.pipelines.modelling.training import load_model, training_request
         from windthrow.storage.predictions import PredictionFile
         from windthrow.storage.publishing import Output
         from windthrow.storage.training_table import TABLE
-        from windthrow.storage.training_table.roles import Choice
 
         folder, done = context.output, set()
         stored = Output.find(folder / "table", TABLE)
         if stored is None or not (stored.state.finished and stored.pieces):
             return set()
-        choice = Choice(ignore=self.ignore, rising=self.rising)
+        choice = self._choice()
         table = choice.open(folder / "table")
         if training_request(table, choice, self.name, 0).is_done(folder / "model"):
             done.add("train")
             key = prediction_key(load_model(folder / "model"), table)
             if PredictionFile(folder / "predictions.parquet").holds(key):
                 done.add("predict")
-        request = evaluation_request(table, choice, self._split(), [self.name, *self.compare])
-        return done | ({"evaluate"} if request.is_done(folder / "evaluation") else set())
+        request = self._evaluation(context)
+        scores = Output.find(folder / "evaluation", request.form)
+        impossible = scores is not None and scores.meta.get(_IMPOSSIBLE) == request.key
+        if impossible or request.is_done(folder / "evaluation"):
+            done.add("evaluate")
+        return done
+
+    def _evaluation(self, context: Context) -> "Request":
+        from windthrow.pipelines.modelling.evaluation import evaluation_request
+
+        choice = self._choice()
+        table = choice.open(context.output / "table")
+        return evaluation_request(table, choice, self._split(), [self.name, *self.compare])
+
+    def _choice(self) -> "Choice":
+        from windthrow.storage.training_table.roles import Choice
+
+        return Choice(ignore=self.ignore, rising=self.rising)
 
     def _split(self) -> "Split":
         from windthrow.engine.evaluation.splits import Split

@@ -1,10 +1,12 @@
 """`status`: what a study's folder holds, from its records alone."""
 
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from windthrow.engine.errors import DamagedError
+from windthrow.pipelines.features.series import stored_weather
 from windthrow.pipelines.study.file import StudySource, read_study
 from windthrow.pipelines.study.outputs import PLACES, Place
 from windthrow.storage.cube import Cube
@@ -19,8 +21,9 @@ def status(study: StudySource) -> pd.DataFrame:
     finished output is up to date.
     """
     settings = read_study(study)
+    folder = Location.of(settings.output)
     wanted = dict(settings) | {
-        "storms": settings.finds_storms(()),
+        "storms": settings.finds_storms(_fields(folder)),
         "table": settings.has_table,
         "model": settings.has_model,
         "evaluation": settings.has_model and settings.model.evaluate,
@@ -30,11 +33,19 @@ def status(study: StudySource) -> pd.DataFrame:
     }
     rows = []
     for place in PLACES:
-        row = _describe(place, Location.of(settings.output))
+        row = _describe(place, folder)
         if wanted.get(place.name, wanted.get(place.stage)) or row["state"] != "absent":
             rows.append({"output": place.name} | row)
     table = pd.DataFrame(rows, columns=["output", "state", "files", "stored_bytes", "holds"])
     return table.astype({"files": "Int64", "stored_bytes": "Int64"})
+
+
+def _fields(folder: Location) -> list[str]:
+    """Weather that is not stored yet, or cannot be read, is taken to have gusts."""
+    with suppress(DamagedError):
+        if cube := stored_weather(folder):
+            return list(cube.fields)
+    return ["gust"]
 
 
 def _describe(place: Place, folder: Location) -> dict[str, Any]:

@@ -89,6 +89,7 @@ def test_scores_do_not_outlive_their_table(scene):
     with pytest.raises(InputError, match="earlier table"):
         results.evaluation  # noqa: B018
     assert not list((scene.output / "evaluation").glob("*.parquet"))
+    assert set(pipelines.plan(scene.file())["state"]) == {"done"}
     events().to_csv(scene.folder / "events.csv", index=False)
     assert len(pipelines.run(scene.file()).evaluation.scores)
 

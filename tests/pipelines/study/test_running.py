@@ -64,7 +64,10 @@ def test_plan_and_status_write_nothing_and_follow_the_run(scene, cli):
     assert plan.loc["storms", "tasks"] == plan.loc["weather", "tasks"] > 0
     assert plan.loc["weather", "store_bytes"] > 0
     assert plan["done"].sum() == 0
-    assert set(pipelines.status(study)["state"]) == {"absent"}
+    outputs = ["outages", "weather.zarr", "storms", "table"]
+    assert pipelines.status(study).set_index("output")["state"].to_dict() == dict.fromkeys(
+        outputs, "absent"
+    )
     assert not scene.output.exists()
 
     assert written(study)["weather"] == plan.loc["weather", "tasks"]
