@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, mode
 from windthrow.engine.durations.design import Design
 from windthrow.engine.times import Period
 from windthrow.pipelines.runtime.jobs import StagePlan
-from windthrow.pipelines.study.section import Context, Section, StudyPath, as_list
+from windthrow.pipelines.study.section import Context, FolderOrName, Section, StudyPath, as_list
 
 if TYPE_CHECKING:
     from windthrow.pipelines.durations.request import Request
@@ -35,7 +35,7 @@ class Rules(Section):
     fields: _Words = ()
     cover_columns: _Words = ()
     forecast_lead_hours: float | None = Field(None, ge=0)
-    encoders: dict[str, _Word] = Field(default_factory=dict)
+    encoders: dict[str, FolderOrName] = Field(default_factory=dict)
     alpha: float = Field(0.8, gt=0)
     beta: float = Field(0.2, ge=0)
     neighbours: int = Field(8, ge=1, le=256)

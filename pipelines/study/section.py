@@ -4,7 +4,14 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+)
 
 from windthrow.engine.errors import InputError
 from windthrow.engine.times import Instant
@@ -32,6 +39,11 @@ def _from_study_folder(path: str, info: ValidationInfo) -> str:
     return NamedPath(f"{info.context['folder']}/{path}")
 
 
+def _folder_or_name(text: str, info: ValidationInfo) -> str:
+    path = _from_study_folder(text, info)
+    return path if os.path.isdir(path) else text
+
+
 def as_list(value: Any) -> Any:
     """Let a setting that takes several values take a single one too."""
     return value if isinstance(value, list | tuple) else [value]
@@ -39,6 +51,8 @@ def as_list(value: Any) -> Any:
 
 # A path or URL. A relative path starts at the study file.
 StudyPath = Annotated[str, AfterValidator(_from_study_folder)]
+# A model's name on a hub, unless a local folder has that name.
+FolderOrName = Annotated[str, StringConstraints(min_length=1), AfterValidator(_folder_or_name)]
 StudyPaths = Annotated[tuple[StudyPath, ...], BeforeValidator(as_list)]
 
 

@@ -14,7 +14,9 @@ from tests.services.jobs import IMAGE, pod_specs, small_study, variables
 from tests.services.processes import ROOT
 from windthrow.engine.errors import InputError
 from windthrow.pipelines import submit
+from windthrow.pipelines.cluster.attachment import portable
 from windthrow.pipelines.cluster.sizing import size_for
+from windthrow.pipelines.durations.section import DurationSection
 from windthrow.pipelines.study.file import read_study
 from windthrow.storage.location import Location
 
@@ -130,6 +132,15 @@ def test_a_bad_option_is_refused(cli, study, options, message):
     code, text = cli("submit", study, "--image", IMAGE, "--print", *options)
     assert (code, "hunter2" in text) == (1, False)
     assert message in text
+
+
+def test_an_encoder_in_a_folder_starts_at_the_study_and_cannot_travel(tmp_path):
+    (tmp_path / "bert").mkdir()
+    encoders = {"reddit": "bert", "twitter": "vinai/bertweet-base"}
+    section = DurationSection.model_validate({"encoders": encoders}, context={"folder": tmp_path})
+    assert section.encoders == encoders | {"reddit": f"{tmp_path}/bert"}
+    with pytest.raises(InputError, match=r"can see: \S*/bert\. Copy"):
+        portable(section)
 
 
 def test_the_runner_refuses_another_version_than_the_one_submitted(cli, monkeypatch):
