@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,7 +45,8 @@ class Period:
 
 def following(time: np.datetime64) -> np.datetime64:
     """The next year, month, day or second, whichever the time is given in."""
-    return time + np.ones((), time.dtype.str.replace("M8", "m8"))[()]
+    unit: Any = np.datetime_data(time.dtype)
+    return time + np.timedelta64(1, unit)
 
 
 def _instant(value: Instant, name: str) -> np.datetime64:
