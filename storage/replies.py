@@ -20,7 +20,9 @@ def read_json(file: Location) -> Any:
         return json.loads(read_whole(file.require(), MAX_JSON_BYTES))
     except InputError:
         raise
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply to be a reply. Fetch it again.") from None
+    except ValueError as error:
         raise InputError(f"{file} is not JSON: {error}. Fetch it again.") from None
 
 

@@ -7,7 +7,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -27,6 +27,9 @@ COMPRESSION: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.o
 MAX_ROW_BYTES = 4 << 20
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 256 << 10
+_PART_BYTES = 1 << 20
+# A file that is read whole is measured once this much is held, so a smaller one is read only once.
+_UNMEASURED_BYTES = 128 << 20
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -133,17 +136,13 @@ def read_blocks(
     categorical: Collection[str] = (),
     block_bytes: int,
     max_bytes: int | None = None,
+    check_rows: Callable[[int], None] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Frames of text, indexed by line. A table without rows gives one empty frame."""
-    line, size = layout.line, 0
-    stored = 0 if max_bytes is None else _stored_bytes(file)
-    for block in _blocks(file, layout.offset, block_bytes):
-        size += len(block)
-        if max_bytes is not None and max(size, stored) > max_bytes:
-            raise InputError(
-                f"{file} holds more than the limit of {max_bytes / 2**30:g} GiB of text. "
-                "Split it, or save it as Parquet."
-            )
+    line, blocks = layout.line, _blocks(file, layout.offset, block_bytes)
+    if max_bytes is not None:
+        blocks = _limited(blocks, file, max_bytes, check_rows, header_lines=line - 1)
+    for block in blocks:
         frame = frame_of(block, file, layout, names, keep, categorical, line)
         line = frame.attrs.pop("next_line")
         yield frame
@@ -266,20 +265,55 @@ def _long_line(file: Location) -> InputError:
     )
 
 
-def _stored_bytes(file: Location) -> int:
-    """So that a file far past a limit is refused before it fills the memory. Costs no request."""
-    return file.fs.size(file.path) if file.is_local else 0
-
-
 def read_whole(file: Location, max_bytes: int) -> bytes:
     """The unpacked content of a file that is parsed in one piece."""
-    parts, size = [], 0
+    return b"".join(_limited(_parts(file), file, max_bytes))
+
+
+def _parts(file: Location) -> Iterator[bytes]:
     with open_bytes(file) as stream:
-        stored = _stored_bytes(file)
-        while part := stream.read(16 << 20):
-            parts.append(part)
-            if max(size := size + len(part), stored) > max_bytes:
-                raise InputError(
-                    f"{file} unpacks to more than the limit of {max_bytes >> 20:,} MiB. Split it."
-                )
-    return b"".join(parts)
+        while part := stream.read(_PART_BYTES):
+            yield part
+
+
+def _limited(
+    parts: Iterable[bytes],
+    file: Location,
+    max_bytes: int,
+    check_rows: Callable[[int], None] | None = None,
+    *,
+    header_lines: int = 0,
+) -> Iterator[bytes]:
+    """Parts of a file that will all be held. One past a limit is refused while few of them are."""
+    if file.is_local:
+        _check_size(file.fs.size(file.path), file, max_bytes)
+    held = 0
+    for part in parts:
+        _check_size(held + len(part), file, max_bytes)
+        if held <= _UNMEASURED_BYTES < held + len(part):
+            _measure(file, max_bytes, check_rows, header_lines)
+        held += len(part)
+        yield part
+
+
+def _measure(
+    file: Location, max_bytes: int, check_rows: Callable[[int], None] | None, header_lines: int
+) -> None:
+    """Reads to the end and keeps nothing, as a packed file need not state its true size."""
+    if check_rows is None and not file.name.lower().endswith((*COMPRESSION, ".zip")):
+        _check_size(file.fs.size(file.path) or 0, file, max_bytes)
+        return
+    size, rows = 0, -header_lines
+    for part in _parts(file):
+        _check_size(size := size + len(part), file, max_bytes)
+        if check_rows is not None:
+            check_rows(rows := rows + (part.count(b"\n") or part.count(b"\r")))
+
+
+def _check_size(size: int, file: Location, max_bytes: int) -> None:
+    if size > max_bytes:
+        limit = f"{max_bytes >> 30} GiB" if max_bytes >> 30 else f"{max_bytes >> 20} MiB"
+        raise InputError(
+            f"{file} holds more than the limit of {limit} of text. "
+            "Split it. Tables and areas in Parquet have no such limit."
+        )

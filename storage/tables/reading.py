@@ -1,7 +1,7 @@
 """One reader for CSV, Parquet, Excel and DataFrames."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -44,6 +44,7 @@ def read_table(
     required: Sequence[Column] = (),
     optional: Sequence[Column] = (),
     only: bool = False,
+    check_rows: Callable[[int], None] | None = None,
 ) -> pd.DataFrame:
     """A whole table. The index of a file's rows is their line, for messages.
 
@@ -52,9 +53,14 @@ def read_table(
     `only` leaves out those not named. `text` columns are never read as numbers. Others are
     numbers where every cell is one and text otherwise, so pass them through `to_numbers` or
     `to_times`.
+
+    `check_rows` may refuse a table before it fills the memory: it is given the number of rows of
+    Parquet, and a running count of the lines of a large text file.
     """
     wanted = Wanted(required, [*text, *optional])
-    frames = list(_frames(source, wanted, only=only, max_bytes=MAX_TEXT_BYTES))
+    frames = list(
+        _frames(source, wanted, only=only, max_bytes=MAX_TEXT_BYTES, check_rows=check_rows)
+    )
     frame = frames[0] if len(frames) == 1 else pd.concat(frames)
     return typed(frame, text, guess="decimal" in frame.attrs)
 
@@ -100,6 +106,7 @@ def _frames(
     categorical: Collection[str] = (),
     size: int = _BLOCK_BYTES,
     max_bytes: int | None = None,
+    check_rows: Callable[[int], None] | None = None,
 ) -> Iterator[pd.DataFrame]:
     keep = wanted.names if only else None
     if isinstance(source, pd.DataFrame):
@@ -110,7 +117,9 @@ def _frames(
         return
     file = Location.of(source).require()
     if _is_parquet(file):
-        yield from _parquet_frames(file, wanted, keep, size if max_bytes is None else None)
+        yield from _parquet_frames(
+            file, wanted, keep, size if max_bytes is None else None, check_rows
+        )
         return
     if file.name.lower().endswith(WORKBOOK_SUFFIXES):
         header, frame = read_sheet(file, wanted)
@@ -130,6 +139,7 @@ def _frames(
             categorical=categorical,
             block_bytes=size,
             max_bytes=max_bytes,
+            check_rows=check_rows,
         )
     for number, frame in enumerate(blocks):
         frame = data_rows(frame)
@@ -170,14 +180,20 @@ def _parquet(file: Location) -> Iterator["pa.dataset.Dataset"]:
 
 
 def _parquet_frames(
-    file: Location, wanted: Wanted, keep: Collection[str] | None, size: int | None
+    file: Location,
+    wanted: Wanted,
+    keep: Collection[str] | None,
+    size: int | None,
+    check_rows: Callable[[int], None] | None,
 ) -> Iterator[pd.DataFrame]:
     with _parquet(file) as dataset:
         stored = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
         names = dict(zip(stored, wanted.rename(stored, file), strict=True))
         names = {old: new for old, new in names.items() if new and (keep is None or new in keep)}
+        if check_rows is not None:
+            check_rows(dataset.count_rows())
         if size is None or not dataset.count_rows():
-            parts = [dataset.to_table(list(names))]
+            parts: Iterable[Any] = [dataset.to_table(list(names))]
         else:
             parts = _parquet_batches(dataset, list(names), size)
         row = 1

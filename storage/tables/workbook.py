@@ -40,11 +40,13 @@ def read_sheet(file: Location, wanted: Wanted) -> tuple[list[str], pd.DataFrame]
 def _sheets(file: Location) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    content = io.BytesIO(file.read())
     too_large = InputError(
         f"{file} is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB unpacked or "
         f"{MAX_CELLS:,} cells. Save the table as CSV."
     )
+    if file.is_local and file.fs.size(file.path) > MAX_UNPACKED_BYTES:
+        raise too_large
+    content = io.BytesIO(file.read())
     try:
         if zipfile.is_zipfile(content):
             members = zipfile.ZipFile(content).infolist()

@@ -14,7 +14,8 @@ from openpyxl import Workbook
 from windthrow.engine.errors import InputError
 from windthrow.storage import tables
 from windthrow.storage.location import Location
-from windthrow.storage.tables import delimited, reading
+from windthrow.storage.tables import delimited, reading, workbook
+from windthrow.storage.tables.headers import Wanted
 
 CLEAN = "area,customers_out,km\n01001,1200,1234.5\n01003,7,0.25\n"
 EXPECTED = {"area": ["01001", "01003"], "customers_out": [1200, 7], "km": [1234.5, 0.25]}
@@ -142,6 +143,35 @@ def test_limits(saved, monkeypatch):
         list(tables.read_batches(saved(CLEAN + "9" * 5000), required=["km"], batch_bytes=64))
     with pytest.raises(InputError, match="20,000"):
         read(saved(",".join(f"c{n}" for n in range(20_001))))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("t.csv.gz", gzip), ("t.csv.bz2", bz2)])
+def test_a_packed_file_is_measured_before_it_is_held(saved, monkeypatch, name, pack):
+    content = (CLEAN + "1,2,3\n" * 500).encode()
+    file = Location.of(saved(pack.compress(content), name))
+    monkeypatch.setattr(delimited, "_UNMEASURED_BYTES", 100)
+    layout = delimited.find_layout(file, Wanted())
+    blocks = delimited.read_blocks(
+        file, layout, layout.header, keep=["km"], block_bytes=64, max_bytes=len(content) - 1
+    )
+    next(blocks)
+    with pytest.raises(InputError, match="limit"):
+        next(blocks)
+    assert delimited.read_whole(file, len(content)) == content
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_are_counted_below_the_header(saved, monkeypatch, end):
+    monkeypatch.setattr(delimited, "_UNMEASURED_BYTES", 0)
+    counts = []
+    table = tables.read_table(saved(CLEAN.replace("\n", end)), check_rows=counts.append)
+    assert counts == [len(table)] == [2]
+
+
+def test_a_large_workbook_is_refused_unread(saved, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 10)
+    with pytest.raises(InputError, match="over the limit"):
+        read(saved(bytes(11), "t.xls"))
 
 
 cells = st.text('ab ,;"\n', max_size=6).map(lambda text: f"x{text}y")
