@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -52,13 +53,22 @@ def read_areas(
     else:
         file = Location.of(source).require()
         name, frame = str(file), _read_file(file, layer)
-    if not 0 < len(frame) <= MAX_AREAS:
-        raise InputError(f"{name} holds {len(frame):,} areas. Give from 1 to {MAX_AREAS:,}.")
+    if not len(frame):
+        raise InputError(f"{name} holds 0 areas. Give from 1 to {MAX_AREAS:,}.")
+    _check_count(len(frame), name)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     table = _columns(pd.DataFrame(frame.drop(columns=frame.geometry.name)), name, id, customers)
     shapes, repaired = _shapes(frame.geometry, table["area"], name)
     checked = gpd.GeoDataFrame(table.reset_index(drop=True), geometry=shapes, crs="EPSG:4326")
     return Areas(checked, repaired, id or "area")
+
+
+def _check_count(areas: int, source: object) -> None:
+    if areas > MAX_AREAS:
+        raise InputError(
+            f"{source} holds more than the limit of {MAX_AREAS:,} areas. "
+            "Merge them, or give a smaller territory."
+        )
 
 
 def _columns(table: pd.DataFrame, name: str, id: str | None, customers: str | None) -> pd.DataFrame:
@@ -117,7 +127,7 @@ def _read_file(file: Location, layer: str | None) -> gpd.GeoDataFrame:
     name = file.name.lower()
     try:
         if name.endswith(PARQUET_SUFFIXES):
-            return gpd.read_parquet(file.path, filesystem=None if file.is_local else file.fs)
+            return _read_parquet(file)
         if name.endswith((".json", ".geojson", *COMPRESSION)):
             return _read_geojson(read_whole(file, MAX_BYTES), file)
         if name.endswith(".shp") and not file.is_local:
@@ -156,11 +166,21 @@ def _members(path: Path, file: Location) -> list[str]:
     ]
 
 
+def _read_parquet(file: Location) -> gpd.GeoDataFrame:
+    import pyarrow.dataset as ds
+
+    system = None if file.is_local else file.fs
+    _check_count(ds.dataset(file.path, filesystem=system, format="parquet").count_rows(), file)
+    return gpd.read_parquet(file.path, filesystem=system)
+
+
 def _read_geojson(content: bytes, file: Location) -> gpd.GeoDataFrame:
+    written = sum(1 for _ in islice(_GEOMETRY.finditer(content), MAX_AREAS + 1))
+    _check_count(written, file)
     # Ids such as 2024-01-05 must not turn into dates.
     frame = _read(io.BytesIO(content), DATE_AS_STRING="YES")
     # GDAL passes over a feature whose type is misspelt, without a word.
-    if (written := len(_GEOMETRY.findall(content))) > len(frame):
+    if written > len(frame):
         raise InputError(
             f"{file} has {written:,} shapes, of which only {len(frame):,} are GeoJSON features. "
             'Give each one "type": "Feature".'
@@ -176,7 +196,10 @@ def _read_layer(datasets: list[Any], file: Location, layer: str | None) -> gpd.G
             f"{file} has these layers of shapes: {', '.join(n for _, n in found) or 'none'}. "
             "Give a file with one, or set `layer` to one of them."
         )
-    return _read(chosen[0][0], layer=chosen[0][1])
+    dataset, layer = chosen[0]
+    if not str(dataset).lower().endswith(".geojson"):  # GDAL would parse it all to count.
+        _check_count(pyogrio.read_info(dataset, layer=layer)["features"], file)
+    return _read(dataset, layer=layer)
 
 
 def _read(dataset: Any, **options: Any) -> gpd.GeoDataFrame:

@@ -1,6 +1,8 @@
 """ASOS and other airport reports, as the Iowa Environmental Mesonet serves them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from windthrow.engine.stations.hours import HOUR_S, routine_hours
 from windthrow.engine.weather.fields import FIELDS, Meaning
 from windthrow.engine.weather.units import SAME, conversion
 from windthrow.storage import tables
-from windthrow.storage.stations.observed import LAT, LON, Observed, seconds, sites_of
+from windthrow.storage.stations.observed import LAT, LON, Observed, check_values, seconds, sites_of
 
 # Each field's columns, with their units. The first one that a file has is used.
 _COLUMNS = {
@@ -26,16 +28,22 @@ VARIABLES = [name for columns in (*_COLUMNS.values(), _PEAK_GUST) for name in co
 
 
 def read_asos(
-    source: tables.TableSource, *, timezone: str | None, date_order: tables.DateOrder | None
+    source: tables.TableSource,
+    header: Sequence[str],
+    *,
+    timezone: str | None,
+    date_order: tables.DateOrder | None,
 ) -> Observed:
     """Times are in UTC, as the service gives them, unless `timezone` says otherwise."""
     name = tables.describe(source)
+    fields = sum(tables.find_column(header, (*names,)) is not None for names in _COLUMNS.values())
     frame = tables.read_table(
         source,
         text=["station", "wxcodes", *VARIABLES],
         required=["station", "valid"],
         optional=[LON, LAT],
         only=True,
+        check_rows=partial(check_values, fields=max(fields, 1), source=name),
     )
     ids, stamps = frame["station"].str.upper(), frame["valid"]
     sites, site = sites_of(ids, frame, source=name)

@@ -1,6 +1,7 @@
 """NOAA's daily counts of cloud-to-ground strikes, on tiles of 0.1 degree."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from windthrow.engine.errors import InputError
 from windthrow.engine.grid import Grid
 from windthrow.storage import tables
+from windthrow.storage.stations.observed import check_values
 
 # The reach of the National Lightning Detection Network. Beyond it, no count is not no lightning.
 GRID = Grid(lat0=55.0, lon0=-130.0, dlat=0.1, dlon=0.1, rows=351, columns=701)
@@ -40,7 +42,8 @@ class Strikes:
 def read_strikes(source: tables.TableSource, *, date_order: tables.DateOrder | None) -> Strikes:
     """A tile without a row had no strike, from the file's first day to its last."""
     name = tables.describe(source)
-    frame = tables.read_table(source, required=COLUMNS, only=True)
+    check = partial(check_values, fields=1, source=name)
+    frame = tables.read_table(source, required=COLUMNS, only=True, check_rows=check)
     times = tables.to_times(frame["ZDAY"], source=name, timezone="UTC", date_order=date_order)
     lon, lat, count = (tables.to_numbers(frame[column], source=name) for column in COLUMNS[1:])
     row, column = (GRID.lat0 - lat) / GRID.dlat, (lon - GRID.lon0) / GRID.dlon

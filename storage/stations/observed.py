@@ -11,6 +11,7 @@ from windthrow.engine.stations.hours import HOUR_S, LONGEST_STEP_S, Reduction, R
 from windthrow.engine.weather.fields import Meaning
 from windthrow.storage.tables import refuse, to_numbers
 
+MAX_VALUES = 100_000_000
 LON, LAT = ("lon", "longitude", "lng", "long"), ("lat", "latitude")
 _REDUCTIONS: dict[str, Reduction] = {"maximum": "max", "minimum": "min", "sum": "sum"}
 # A little past the world records. Anything beyond is a code for "no value", or a fault.
@@ -103,6 +104,14 @@ class Observed:
             reduction=reduction or _REDUCTIONS.get(meaning.statistic, "last"),
             reports=reports,
             corrected=corrected,
+        )
+
+
+def check_values(rows: int, *, fields: int, source: str) -> None:
+    if rows * fields > MAX_VALUES:
+        raise InputError(
+            f"{source} holds over {MAX_VALUES:,} values (rows times fields), which is the limit. "
+            "Give a shorter period or fewer sites, or use gridded weather."
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,15 @@ import pandas as pd
 from windthrow.engine.errors import InputError
 from windthrow.engine.weather.fields import FIELDS, Meaning, meaning, plain_name
 from windthrow.storage import tables
-from windthrow.storage.stations.observed import LAT, LON, Observed, positions, seconds, sites_of
+from windthrow.storage.stations.observed import (
+    LAT,
+    LON,
+    Observed,
+    check_values,
+    positions,
+    seconds,
+    sites_of,
+)
 
 TIME = ("time", "datetime", "timestamp", "valid_time", "time_utc", "date")
 AREA_IDS = ("area", "fips", "geoid")
@@ -71,6 +80,14 @@ def _meaning(header: str, given: str | None, source: str) -> Meaning | None:
         ) from None
 
 
+def _is_weather(header: str, stated: Mapping[str, str]) -> bool:
+    try:
+        found = _meaning(header, stated.get(tables.header_key(header)), "")
+    except InputError:  # Weather in units that are refused once the table has been read.
+        return True
+    return found is not None and found.units != "code"
+
+
 def read_plain(
     source: tables.TableSource,
     *,
@@ -87,7 +104,16 @@ def read_plain(
     names = (*STATION_IDS, *area_ids) if located else (*area_ids, *STATION_IDS)
     key = site_id or tables.find_column(header, names)
     keys = [] if key is None else [key]
-    frame = tables.read_table(source, text=keys, required=[TIME, *keys], optional=[LON, LAT])
+    stated = {tables.header_key(column): unit for column, unit in units.items()}
+    placing = {key, *(tables.find_column(header, column) for column in (TIME, LON, LAT))}
+    fields = sum(_is_weather(column, stated) for column in header if column not in placing)
+    frame = tables.read_table(
+        source,
+        text=keys,
+        required=[TIME, *keys],
+        optional=[LON, LAT],
+        check_rows=partial(check_values, fields=fields, source=name),
+    )
     if key is not None:
         ids = frame.pop(key)
     elif {"lon", "lat"} <= set(frame):
@@ -111,7 +137,6 @@ def read_plain(
         time=seconds(times, stamps, source=name),
         by_area=key is not None and tables.find_column([key], tuple(area_ids)) is not None,
     )
-    stated = {tables.header_key(column): unit for column, unit in units.items()}
     for column, cells in frame.drop(columns=["lon", "lat"], errors="ignore").items():
         found = _meaning(column, stated.get(tables.header_key(column)), name)
         numeric = found and (found.field in FIELDS or tables.mostly_numbers(cells))

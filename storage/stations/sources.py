@@ -40,7 +40,7 @@ def read_source(source: tables.TableSource, how: Reading) -> Observed | lightnin
     if file is not None and has("utc_offset_seconds") and not has(plain.TIME):
         return open_meteo.from_csv(file, date_order=how.date_order)
     if has("valid", ("station", *asos.VARIABLES)):
-        return asos.read_asos(source, timezone=how.timezone, date_order=how.date_order)
+        return asos.read_asos(source, header, timezone=how.timezone, date_order=how.date_order)
     return plain.read_plain(
         source,
         area_ids=(how.area_id, *plain.AREA_IDS),

@@ -13,7 +13,7 @@ from windthrow import pipelines
 from windthrow.engine.areas.shapes import area_km2, centres
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.places.section import AreasSection
-from windthrow.storage.areas import read_areas
+from windthrow.storage.areas import read_areas, reading
 from windthrow.storage.location import Location
 
 
@@ -171,4 +171,17 @@ def test_geojson_loses_no_feature_and_keeps_ids_that_look_like_dates(tmp_path):
     assert list(read_areas(file).ids) == ["2024-01-05", "2024-01-06"]
     file.write_text(text.replace('"Feature"', '"feature"', 1))
     with pytest.raises(InputError, match="2 shapes, of which only 1"):
+        read_areas(file)
+
+
+@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "a.parquet"])
+def test_areas_are_counted_before_they_are_read(tmp_path, monkeypatch, name):
+    areas, file = in_a_row("abc"), tmp_path / name
+    (areas.to_parquet if name.endswith(".parquet") else areas.to_file)(file)
+    monkeypatch.setattr(reading, "MAX_AREAS", 3)
+    assert len(read_areas(file)) == 3
+    monkeypatch.setattr(reading, "MAX_AREAS", 2)
+    monkeypatch.delattr(reading, "_read")
+    monkeypatch.delattr(gpd, "read_parquet")
+    with pytest.raises(InputError, match="limit of 2 areas"):
         read_areas(file)

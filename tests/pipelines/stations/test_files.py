@@ -18,7 +18,9 @@ from windthrow.storage import parquet
 from windthrow.storage.areas import read_areas
 from windthrow.storage.location import Location
 from windthrow.storage.publishing import Output
+from windthrow.storage.stations import observed
 from windthrow.storage.stations.store import STATIONS
+from windthrow.storage.tables import delimited
 
 KNOT = 1852 / 3600
 
@@ -227,3 +229,28 @@ def test_real_northwest_by_county_and_by_position(real_data, weather):
     np.testing.assert_allclose(by_id["precipitation_mean"], given["tp_mm"].clip(lower=0))
     boise = boxes(boise=shapely.Point(-116.2, 43.6).buffer(0.05).bounds)
     assert weather(file, areas=boise, sites=points, **year).loc["boise"].equals(by_id)
+
+
+@pytest.mark.parametrize("name", ["w.csv", "w.parquet"])
+@pytest.mark.parametrize("header", ["area time gust_mph temp_f", "station valid gust tmpf"])
+def test_one_files_values_are_counted_before_it_is_read(
+    weather, tmp_path, monkeypatch, name, header
+):
+    rows = [("a", f"2024-01-01T0{hour}:00Z", 9, 50, -83.9, 42.2, "x") for hour in range(3)]
+    table, file = (
+        pd.DataFrame(rows, columns=[*header.split(), "lon", "lat", "note"]),
+        tmp_path / name,
+    )
+    (table.to_csv if name.endswith(".csv") else table.to_parquet)(file, index=False)
+    monkeypatch.setattr(delimited, "_UNMEASURED_BYTES", 0)
+    monkeypatch.setattr(observed, "MAX_VALUES", 5)
+    with pytest.raises(InputError, match="over 5 values"):
+        weather(file)
+    monkeypatch.setattr(observed, "MAX_VALUES", 6)
+    assert len(weather(file))
+
+
+def test_deeply_nested_json(weather, tmp_path):
+    (file := tmp_path / "w.json").write_text("[" * 100_000)
+    with pytest.raises(InputError, match="nested too deeply"):
+        weather(file)
