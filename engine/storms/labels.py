@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LOW_DAMAGE_SHARE = 0.8
+_SAMPLES = (32, 1024)
 
 
 def class_limit(counts: ArrayLike) -> float:
@@ -45,21 +46,30 @@ def attribute(
 
     shapes = np.asarray(objects.geometry.array)
     shapely.prepare(shapes)
-    touched = network.sindex.query(shapes, predicate="intersects")
-    pairs = pd.DataFrame({"object": touched[0], "region": touched[1]})
-    pairs["time"] = objects["time"].array[touched[0]]
-    over = pairs[["object", "time"]].drop_duplicates()
+    touching = np.flatnonzero(_touching(shapes, network))
+    over = pd.DataFrame({"object": touching, "time": objects["time"].array[touching]})
     if len(over):
         origin = over["time"].min()
         first, last = outages["start"].searchsorted([origin - step, over["time"].max()])
         outages = outages.iloc[first:last]
         stamps = origin + ((outages["start"] - origin) // step + 1) * step
         outages = outages.assign(time=stamps.astype(over["time"].dtype), outage=outages.index)
+        hits = over.merge(outages, on="time")
+        outlines = shapes[hits["object"]]
         if "region" in outages:
-            hits = pairs.merge(outages, on=["time", "region"])
+            hits = hits[shapely.intersects(outlines, np.asarray(network.array)[hits["region"]])]
         else:
-            hits = over.merge(outages, on="time")
-            hits = hits[shapely.intersects_xy(shapes[hits["object"]], hits["lon"], hits["lat"])]
+            hits = hits[shapely.intersects_xy(outlines, hits["lon"], hits["lat"])]
         over = pd.concat([over.assign(outage=-1), hits[["object", "outage"]]])
     ids = objects["object_id"].array[over["object"].to_numpy()]
     return pd.DataFrame({"object_id": ids, "outage": np.asarray(over.get("outage", []), np.int64)})
+
+
+def _touching(shapes: NDArray[np.object_], network: "gpd.GeoSeries") -> NDArray[np.bool_]:
+    """Large objects meet most regions, so ever larger samples settle them before all are tried."""
+    found = np.zeros(len(shapes), bool)
+    samples = [network.iloc[:: len(network) // size] for size in _SAMPLES if size < len(network)]
+    for regions in (*samples, network):
+        rest = np.flatnonzero(~found)
+        found[rest[regions.sindex.query(shapes[rest], predicate="intersects")[0]]] = True
+    return found
