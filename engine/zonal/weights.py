@@ -15,8 +15,9 @@ from windthrow.engine.zonal import overlay
 # A part under this share of both its cell and its area is rounding along a shared edge. Kept,
 # it would let the neighbouring cell set the area's minimum and maximum.
 SLIVER = 1e-6
-# Areas are overlaid in groups whose bounding boxes hold about this many cells.
-_GROUP_CELLS = 2**21
+# Areas are overlaid in groups whose outlines are cut into about this many pieces: few enough to
+# stay in the processor's cache.
+_GROUP_PIECES = 2**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +115,9 @@ def _placements(shapes: NDArray[Any], grid: Grid) -> Iterator[tuple[NDArray[Any]
 
 def _groups(shapes: NDArray[Any], grid: Grid) -> list[NDArray[np.int64]]:
     left, bottom, right, top = shapely.bounds(shapes).T
-    cells = np.cumsum(((right - left) / grid.dlon + 2) * ((top - bottom) / grid.dlat + 2))
-    return np.split(np.arange(len(shapes)), np.flatnonzero(np.diff(cells // _GROUP_CELLS)) + 1)
+    crossings = 2 * ((right - left) / grid.dlon + (top - bottom) / grid.dlat)
+    pieces = np.cumsum(crossings + shapely.get_num_coordinates(shapes))
+    return np.split(np.arange(len(shapes)), np.flatnonzero(np.diff(pieces // _GROUP_PIECES)) + 1)
 
 
 def _weigh(owners: NDArray[Any], shapes: NDArray[Any], grid: Grid) -> Iterator[tuple[Any, ...]]:
