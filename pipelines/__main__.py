@@ -1,4 +1,4 @@
-from windthrow.pipelines.cli import main
+from windthrow.pipelines.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

@@ -106,7 +106,7 @@ class Location:
         self.fs.invalidate_cache(self.path)
         try:
             listed = getattr(self.fs, "list_folder", partial(self.fs.ls, detail=False))(self.path)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
 

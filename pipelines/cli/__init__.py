@@ -1,6 +1,8 @@
 """The command line. Commands import their stage when they run, so that help is instant."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -25,6 +27,17 @@ _SUBJECTS = (
     "reports",
 )
 _INTERRUPTED = 130
+_OBJECTS_A_COLLECTION = 20_000
+
+
+def program() -> None:
+    """`main` as a process of its own, which ends when the command does."""
+    # Imports make a million lasting objects, which the usual collections walk again and again.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        main()
+    finally:
+        gc.freeze()  # Spares the interpreter's exit a last walk.
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -48,4 +61,12 @@ def main(arguments: list[str] | None = None) -> None:
             sys.exit(redact(f"error: {error}{remedy if isinstance(error, OSError) else ''}"))
         finally:
             if summary.counts:
-                print(summary, flush=True)
+                _print_if_read(str(summary))
+
+
+def _print_if_read(text: str) -> None:
+    """A reader such as `head` may have left, which must not change the exit status."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,8 @@
 """The command tree, which each subject's module adds its commands to."""
 
-from typer import Typer
+from typing import Annotated
+
+from typer import Exit, Option, Typer
 
 
 def group(description: str) -> Typer:
@@ -17,3 +19,20 @@ def group(description: str) -> Typer:
 app = group("Storm catalogues, outage tables and outage models from weather and night lights.")
 ingest = group("Put weather or night-light rasters into a Zarr store.")
 app.add_typer(ingest, name="ingest")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"windthrow {version('windthrow')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
