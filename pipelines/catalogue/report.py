@@ -1,8 +1,7 @@
 """The summary of a catalogue, with whatever makes it less than was asked for."""
 
-import numpy as np
-
 from windthrow.engine.storms.ids import Serials
+from windthrow.pipelines.catalogue.gaps import gap_table
 from windthrow.pipelines.catalogue.request import Request
 from windthrow.pipelines.runtime import summary
 from windthrow.storage.publishing import Output
@@ -42,8 +41,11 @@ def _shortfalls(request: Request, missing: dict[str, Serials]) -> list[str]:
         if name not in missing:
             texts.append(f"{cube} has no {name}, so there are no {kind} objects.")
             continue
-        gaps = np.count_nonzero(np.diff(missing[name], prepend=first - 2) > 1)
-        if gaps > 2 and 2 * gaps > stop - first - len(missing[name]):
+        gaps = gap_table({name: missing[name]}, cube.layout.axis).sort_by([("steps", "descending")])
+        for gap in gaps[:1].to_pylist():
+            span = f"{gap['start']:%Y-%m-%dT%H:%M} to {gap['end']:%Y-%m-%dT%H:%M}"
+            texts.append(f"The longest gap in {name} is {span}. The `gaps` table lists all.")
+        if len(gaps) > 2 and 2 * len(gaps) > stop - first - len(missing[name]):
             texts.append(
                 f"Most frames of {name} lie between gaps, so they form no tracks. Ingest weather "
                 "with one step that divides a day, such as 1, 3 or 6 h, into a new store."

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 LOG_EVERY_S = 30.0
+FIRST_LOG_S = 5.0
 log = logging.getLogger("windthrow.progress")
 # Called with a label, the tasks done and their total, as often as a line is logged.
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
@@ -34,7 +35,8 @@ def logging_to_stderr(logger: logging.Logger) -> Iterator[None]:
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function that takes the number of tasks just finished, which may be 0."""
-    started = logged = time.monotonic()
+    started = time.monotonic()
+    logged = started - max(LOG_EVERY_S - FIRST_LOG_S, 0)
     done = 0
     with _bar(label, total) as draw:
 

@@ -61,7 +61,7 @@ class Output:
             )
         if not (output.state.finished or form.incremental):
             raise InputError(
-                f"{root} is unfinished. Run `windthrow {form.command}` again to complete it."
+                f"{root} is unfinished. Run `windthrow {form.command}`, or its study, again."
             )
         return output
 

@@ -112,6 +112,7 @@ def test_a_store_without_a_value_gives_no_catalogue_and_binds_no_grid(tmp_path):
         (WEATHER["msl"], {}, "has no gust, so there are no wind objects"),
         (WEATHER, {"gust": 54}, "No gust reaches the threshold 54"),
         (WEATHER.isel(valid_time=slice(0, None, 5)), {}, "Most frames of gust lie between gaps"),
+        (WEATHER.drop_isel(valid_time=[2, 5, 6]), {}, "T05:00 to 20"),
         (WEATHER, {"gust": "p98", "reference": (1991, 2020)}, "p98 is from 480 steps, 2020-01-01"),
     ],
 )
