@@ -1,7 +1,6 @@
 """JSON replies of web services, kept so that each is asked for once."""
 
 import json
-import logging
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -47,20 +46,11 @@ def ask(
             text = text.replace(secret, "***")
         return text
 
-    def censor(record: logging.LogRecord) -> bool:
-        record.msg, record.args = hidden(record.getMessage()), ()
-        return True
-
-    # At the debug level, urllib3 logs the query of every request.
-    log = logging.getLogger("urllib3.connectionpool")
-    log.addFilter(censor)
     try:
         body = fetch(url, params={**params, **secrets})
     except DownloadError as error:
         said = "" if "<" in error.reply else " ".join(hidden(error.reply).split())[:200]
         raise DownloadError(f"{error} {said and 'It said: '}{said}".strip(), error.status) from None
-    finally:
-        log.removeFilter(censor)
     try:
         content = json.loads(body)
     except (ValueError, RecursionError):

@@ -48,6 +48,7 @@ def portable(study: Study) -> dict[str, Any]:
                 f"The study's URL {redact(text)} has a user or a query, which may be a credential "
                 "and would show in the manifest. Copy the file to a bucket, and use --secret."
             )
+    as_variable(study.settings)  # Refuses a study that is too large before any bucket is opened.
     return study.settings
 
 

@@ -22,7 +22,7 @@ from windthrow.storage.location import Location, Source, redact
 from windthrow.storage.publishing import Output, Publisher, key_of
 from windthrow.storage.stations import lightning, plain
 from windthrow.storage.stations import open_meteo_client as client
-from windthrow.storage.stations.observed import Observed
+from windthrow.storage.stations.observed import MAX_VALUES, Observed
 from windthrow.storage.stations.sources import SUFFIXES, Reading, read_source
 from windthrow.storage.stations.store import STATIONS
 from windthrow.storage.tables import DateOrder, TableSource, fingerprint, listed
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 STAGE = "stations"
-MAX_VALUES = 100_000_000
 _VERSION = 2
 
 
