@@ -113,8 +113,9 @@ def skill(report: Report, scratch: Path, folder: Path) -> None:
     rows = pd.read_parquet(scratch / "snow/estimates").dropna(subset="radiance").set_index("time")
     lit = (rows.loc["2021-02-16", "state"] == "lit").sum()
     report.figure("Dallas under snow, 2021-02-16: areas called lit", lit, at_most=0)
-    for state, share in rows.loc["2021-02-21":, "state"].value_counts(normalize=True).items():
-        report.figure(f"  clear area-nights from 2021-02-21 on: {state}", 100 * share, "%")
+    for state, most in (("dark", 0), ("unobserved", None)):
+        share = 100 * (rows.loc["2021-02-21":, "state"] == state).mean()
+        report.figure(f"  clear area-nights from 2021-02-21 on: {state}", share, "%", at_most=most)
     cells = grid_areas(5, bbox=(-66.43, 17.95, -65.62, 18.48))
     lights(scratch / "puerto-rico-monthly", areas=cells, to=scratch / "maria")
     curve = pd.read_parquet(scratch / "maria/recovery").set_index("time")

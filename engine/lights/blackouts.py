@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from numpy.typing import NDArray
 
 from windthrow.engine.lights.darkness import DARK, LIT, UNOBSERVED
 
-# A storm's own nights are mostly cloud, so the nights just after it speak for it too.
+# A storm's own nights are mostly cloud, and what it broke may still be dark for this long.
 AFTERMATH = np.timedelta64(3, "D")
 # A blackout darkens this share of the areas, and lasts while half as many stay dark.
 BLACKOUT_SHARE = 0.1
 # A night that judged fewer than this share of what the best night did can end no blackout.
 _WELL_SEEN = 0.25
+# A night that tested this share of what the best did, with no more dark than false alarms give,
+# leaves no room for a blackout to hide.
+_WHOLLY_SEEN, _FALSE_ALARMS = 0.9, 0.02
 
 
 @dataclass(frozen=True)
@@ -30,20 +34,32 @@ class Nights:
 
 @dataclass(frozen=True)
 class Tally:
-    """For each frame: its place on the time axis, and its counts of dark and of judged areas."""
+    """For each frame: its place on the time axis, and its counts of areas.
+
+    `judged` are dark or lit. `tested` adds those that were held against their normal in vain.
+    """
 
     steps: NDArray[np.int64]
     dark: NDArray[np.int64]
     judged: NDArray[np.int64]
+    tested: NDArray[np.int64]
 
-    @property
+    @cached_property
     def well_seen(self) -> NDArray[np.bool_]:
         return self.judged >= max(_WELL_SEEN * self.judged.max(), 1)
 
-    @property
+    @cached_property
     def share(self) -> NDArray[np.float64]:
-        """The share that is dark. A few areas seen through a hole do not speak for the rest."""
-        return self.dark / np.maximum(self.judged, max(_WELL_SEEN * self.judged.max(), 1))
+        """The share that is dark. A few areas seen through a hole do not speak for the rest.
+
+        It is of the tested areas, since a poor baseline can give dark verdicts but no lit ones.
+        """
+        return self.dark / np.maximum(self.tested, max(_WELL_SEEN * self.tested.max(), 1))
+
+    @cached_property
+    def all_clear(self) -> NDArray[np.bool_]:
+        whole = self.well_seen & (self.tested >= _WHOLLY_SEEN * self.tested.max())
+        return whole & (self.share <= _FALSE_ALARMS)
 
     def recovery(self, frame: int, *, calm: float = BLACKOUT_SHARE / 2) -> int:
         """The first well-seen, calm frame from this one on, or the last before a long gap."""
@@ -62,6 +78,32 @@ def find_blackouts(tally: Tally) -> list[tuple[int, int]]:
         runs.append((int(raised[0]), int(raised[inside][-1])))
         raised = raised[~inside]
     return [(first, last) for first, last in runs if share[first : last + 1].max() >= 2 * calm]
+
+
+def follow(
+    tally: Tally, nights: Nights, start: np.datetime64, end: np.datetime64
+) -> NDArray[np.int64]:
+    """An event's frames: its window, and on until it is seen to be over.
+
+    Within the aftermath that takes a sight of nearly every area, as cloud may hide those hit.
+    """
+    frames = np.flatnonzero(nights.within(start, end + AFTERMATH))
+    if not len(frames):
+        return frames
+    over = frames[(nights.first[frames] > end) & tally.all_clear[frames]]
+    return np.arange(frames[0], (over[0] if len(over) else tally.recovery(frames[-1])) + 1)
+
+
+def in_time(nights: Nights, start: np.datetime64, end: np.datetime64) -> NDArray[np.bool_]:
+    """The frames in which a lit area shows that a storm spared it.
+
+    They are those of its window, and the next, which is the first sight of what its last hours
+    did. That one counts only while the damage of its first hours could still be dark.
+    """
+    found = nights.within(start, end)
+    following = np.flatnonzero(nights.first > end)[:1]
+    found[following] = nights.first[following] <= start + AFTERMATH
+    return found
 
 
 def impacts(

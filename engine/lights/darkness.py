@@ -29,6 +29,8 @@ REASONS = (
     "unlit",
 )
 _NORMAL, _LOSS, _NOT_SEEN, _CLOUD_NEARBY, _NO_BASELINE, _UNCERTAIN, _BRIGHT, _UNLIT = range(8)
+# The reasons of an area that was held against its normal, and so could have been called dark.
+TESTED = [_NORMAL, _LOSS, _UNCERTAIN, _BRIGHT]
 
 # Cells flagged clear amid cloud are often dimmed by it, so the surroundings must be clear too.
 CLEAR_AROUND = 0.6
@@ -44,7 +46,8 @@ _PRIOR_SPREAD, _PRIOR_DEGREES = 0.12, 2
 # Of a 95 % interval, by the number of nights in the baseline.
 _QUANTILES = stdtrit(np.maximum(np.arange(BASELINE_NIGHTS + 1) - 1, 0) + _PRIOR_DEGREES, 0.975)
 # One or two nights may all be snow, which doubles the light. They prove only a loss of two thirds.
-_FEWEST_NIGHTS, _SHORT_REACH = 3, np.log(3)
+_FEWEST_NIGHTS, _PAST_SNOW_LOSS = 3, 2 / 3
+_SHORT_REACH = -np.log(1 - _PAST_SNOW_LOSS)
 _BRIGHTNESS_CLASSES = 32
 
 
@@ -107,7 +110,9 @@ class Watch:
         normal = np.maximum(np.exp(centre) - floor, 0)
         loss, low, high, sensitive = _losses(seen, normal, np.exp(reach), floor)
         # Unflagged snow may fill half of a short baseline, so a dim night of it must agree.
-        below = radiance <= (1 - self._dark_loss) * (np.exp(dim) - floor)
+        # A baseline too scattered to call the area lit may be melting snow, even on that night.
+        least = np.maximum(~sensitive * np.float32(_PAST_SNOW_LOSS), self._dark_loss)
+        below = radiance <= (1 - least) * (np.exp(dim) - floor)
         dark = (low > 0) & below & (normal >= floor)
         reason = np.full(len(count), _UNCERTAIN, np.int8)
         for code, holds in (

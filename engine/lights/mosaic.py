@@ -136,6 +136,16 @@ def _overlaps(edges: NDArray[np.float64], length: int) -> tuple[NDArray[Any], ..
     return np.searchsorted(edges, middle) - 1, middle.astype(np.int64), share
 
 
+def covered_share(windows: Sequence[Window], grid: Grid) -> float:
+    """The share of the grid's cells that lie in any of the windows."""
+    spans = np.array([[(side.start, side.stop) for side in window] for window in windows])
+    rows, columns = np.unique(spans[:, 0]), np.unique(spans[:, 1])
+    covered = np.zeros((len(rows) - 1, len(columns) - 1), bool)
+    for down, across in spans:
+        covered[slice(*rows.searchsorted(down)), slice(*columns.searchsorted(across))] = True
+    return float(np.diff(rows) @ covered @ np.diff(columns) / (grid.rows * grid.columns))
+
+
 def reaches_beyond(source: Grid, target: Grid) -> bool:
     """Whether a whole cell or more of the file lies outside the store."""
     west, south, east, north = np.subtract(_bounds_beside(source, target), target.bounds)

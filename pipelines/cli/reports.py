@@ -31,7 +31,13 @@ def report(
 
 @app.command()
 def export(
-    source: Results,
+    source: Annotated[
+        str,
+        Argument(
+            metavar="STUDY.toml|DIR",
+            help="A study that has been run, or a storms, lights, forecast or risk folder.",
+        ),
+    ],
     to: Annotated[
         str,
         Option(metavar="PATH", help="A .gpkg file, a folder for CSV files, or one .csv file."),

@@ -1,39 +1,46 @@
 """The tables by event: `events`, each area's `impacts`, and the `recovery` curve."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from windthrow.engine.lights.blackouts import (
-    AFTERMATH,
     BLACKOUT_SHARE,
     Nights,
     Tally,
     find_blackouts,
+    follow,
     impacts,
+    in_time,
 )
 from windthrow.engine.lights.darkness import STATES
 from windthrow.pipelines.nights.scene import Scene, windows
 from windthrow.storage.lights.nightly_tables import Part, read_nights
 
-Window = tuple[str, np.datetime64, np.datetime64]
 # Starts the name of the darkest run of nights, where none is widespread enough to be a blackout.
 UNPROVEN = "darkest-"
 _EVENTS_TOLD = 5
 
 
-def event_tables(
-    parts: Sequence[Part],
-    curve: pd.DataFrame,
-    tally: Tally,
-    nights: Nights,
-    events: pd.DataFrame | None,
-    scene: Scene,
-) -> dict[str, pd.DataFrame]:
+class Event(NamedTuple):
+    """`early` says which of its `frames` came in time to show that an area was spared."""
+
+    name: str
+    start: np.datetime64
+    end: np.datetime64
+    frames: NDArray[np.int64]
+    early: NDArray[np.bool_]
+
+
+def followed_events(
+    tally: Tally, nights: Nights, events: pd.DataFrame | None, scene: Scene
+) -> list[Event]:
     """Without a list of events, they are the blackouts that the lights themselves show."""
-    times = scene.axis.times(tally.steps)
     if events is None:
+        times = scene.axis.times(tally.steps)
         kind = "blackout-" if tally.share.max() >= BLACKOUT_SHARE else UNPROVEN
         listed = [
             (f"{kind}{times[first].item():%Y-%m-%d}", nights.first[first], nights.last[last])
@@ -41,23 +48,42 @@ def event_tables(
         ]
     else:
         listed = sorted(windows(events), key=lambda window: window[1])
-    names = pd.Series(None, curve.index, "str")
-    tables = [_impacts("", parts, [], [], tally, scene).iloc[:0]]
+    found = []
     for n, (name, start, end) in enumerate(listed):
-        early = nights.within(start, end + AFTERMATH)
-        frames = np.flatnonzero(early)
-        if len(frames):
-            frames = np.arange(frames[0], tally.recovery(frames[-1]) + 1)
+        frames = follow(tally, nights, start, end)
         for _, following, _ in listed[n + 1 : n + 2]:
             frames = frames[nights.first[frames] <= max(end, following - np.timedelta64(1, "s"))]
+        # A found blackout's window ends with its last dark night, so the next one is too late.
+        early = nights.within(start, end) if events is None else in_time(nights, start, end)
+        found.append(Event(name, start, end, frames, early[frames]))
+    return found
+
+
+def event_tables(
+    parts: Sequence[Part], curve: pd.DataFrame, tally: Tally, events: Sequence[Event], scene: Scene
+) -> dict[str, pd.DataFrame]:
+    times, names = scene.axis.times(tally.steps), pd.Series(None, curve.index, "str")
+    tables = [_impacts("", parts, [], [], tally, scene).iloc[:0]]
+    for name, _, _, frames, early in events:
         names.iloc[frames] = name
-        tables.append(_impacts(name, parts, list(frames), list(early[frames]), tally, scene))
-    found = pd.DataFrame(listed, columns=["event", "start", "end"])
+        tables.append(_impacts(name, parts, list(frames), list(early), tally, scene))
+    found = pd.DataFrame([event[:3] for event in events], columns=["event", "start", "end"])
     return {
         "events": found.astype({"event": "str", "start": "M8[s]", "end": "M8[s]"}),
         "impacts": pd.concat(tables, ignore_index=True),
         "recovery": pd.concat([pd.DataFrame({"time": times, "event": names}), curve], axis=1),
     }
+
+
+def missed_events(events: Sequence[Event], tally: Tally) -> dict[str, int]:
+    """Those that were not well seen in time and left no blackout, with the best frame of each."""
+    missed = {}
+    for event in events:
+        early = event.frames[event.early]
+        told = tally.well_seen[early].any() or (tally.share[event.frames] >= BLACKOUT_SHARE).any()
+        if len(early) and not told:
+            missed[event.name] = int(early[tally.judged[early].argmax()])
+    return missed
 
 
 def darkest_night(curve: pd.DataFrame) -> int:
@@ -66,13 +92,17 @@ def darkest_night(curve: pd.DataFrame) -> int:
     return int(curve.index[np.lexsort((curve["areas_dark"] + curve["areas_lit"], lost))[-1]])
 
 
-def findings(curve: pd.DataFrame, tally: Tally, scene: Scene) -> list[str]:
+def findings(curve: pd.DataFrame, tally: Tally, events: Sequence[Event], scene: Scene) -> list[str]:
     """For the summary: the darkest events, and how much of the record could have shown one."""
     if not tally.judged.any():
-        return ["no area has a verdict: ingest more clear nights from before the storm"]
+        return [f"no area has a verdict: ingest more clear {scene.step}s from before the storm"]
     worst = curve.loc[[darkest_night(nights) for _, nights in curve.groupby("event")]]
     worst = worst.sort_values("areas_dark", ascending=False, kind="stable")
-    lines = [_finding(night, scene) for _, night in worst[:_EVENTS_TOLD].iterrows()]
+    named = {event.name: event for event in events}
+    lines = [
+        _finding(night, named[night["event"]], tally, scene)
+        for _, night in worst[:_EVENTS_TOLD].iterrows()
+    ]
     if more := len(worst[_EVENTS_TOLD:]):
         lines.append(f"and {more:,} more events, in the table `recovery`")
     if worst.empty and not tally.dark.any():
@@ -87,17 +117,28 @@ def findings(curve: pd.DataFrame, tally: Tally, scene: Scene) -> list[str]:
     return lines
 
 
-def _finding(night: pd.Series, scene: Scene) -> str:
-    event, dark, lit = night["event"], night["areas_dark"], night["areas_lit"]
+def _finding(night: pd.Series, event: Event, tally: Tally, scene: Scene) -> str:
+    dark, lit, early = night["areas_dark"], night["areas_lit"], event.frames[event.early]
     if not dark + lit:
-        return f"{event}: no area has a verdict, so nothing is known of it"
+        return f"{event.name}: no area has a verdict, so nothing is known of it"
     seen = f"{dark:,} areas dark, {lit:,} lit and {night['areas_unobserved']:,} unobserved"
     worst = f"at worst {seen} ({scene.date(night['time'])})"
-    if event.startswith(UNPROVEN):
+    if event.name.startswith(UNPROVEN):
         return f"no blackout found: {worst}, which may be noise"
     if dark and night.get("people_affected", 0) > 0:
-        worst += f", about {float(f'{night.people_affected:.2g}'):,.0f} people affected"
-    return f"{event}: {worst}"
+        worst += f", about {_roughly(night['people_affected'])} people affected"
+    if night.get("people_unobserved", 0) > 0:
+        worst += f", with {_roughly(night['people_unobserved'])} people unobserved"
+    if not tally.judged[early].any():
+        unknown = "so an outage that was soon mended is unknown"
+        worst = f"no {scene.step} of the event was seen, {unknown}. After it, {worst}"
+    elif not tally.well_seen[early].any():
+        worst = f"little of the event was seen in time; {worst}"
+    return f"{event.name}: {worst}"
+
+
+def _roughly(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
 
 
 def _impacts(

@@ -10,8 +10,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from windthrow.engine.lights.blackouts import Tally
-from windthrow.engine.lights.darkness import DARK, LIT, REASONS, STATES, UNOBSERVED, Places, Watch
-from windthrow.pipelines.nights.aftermath import UNPROVEN, event_tables, findings
+from windthrow.engine.lights.darkness import (
+    DARK,
+    LIT,
+    REASONS,
+    STATES,
+    TESTED,
+    UNOBSERVED,
+    Places,
+    Watch,
+)
+from windthrow.engine.lights.features import clear_enough
+from windthrow.pipelines.nights.aftermath import (
+    UNPROVEN,
+    event_tables,
+    findings,
+    followed_events,
+    missed_events,
+)
 from windthrow.pipelines.nights.scene import Scene, windows
 from windthrow.pipelines.nights.values import PART_ROWS
 from windthrow.pipelines.runtime.jobs import Job
@@ -27,7 +43,7 @@ from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.publishing import Folder, Piece
 from windthrow.storage.publishing.pieces import staged_name
 
-ALGORITHM = 2
+ALGORITHM = 3
 # How long a night can serve as normal, in steps, by the unit of the time axis.
 HORIZONS = {"s": 731, "M": 24, "Y": 5}
 # Absent nights get rows, as unobserved, in gaps of up to this many steps.
@@ -49,23 +65,31 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
     stormy = np.zeros(len(steps), bool)
     for _, start, end in [] if events is None else windows(events):
         stormy |= nights.within(start, end)
-    judged = _judge(value_parts(folder, pieces), steps, stormy, scene, dark_loss)
+    values = value_parts(folder, pieces)
+    best = np.zeros(len(scene.ids), np.float32)
+    for _, (coverage,) in read_nights(values, ["radiance_coverage"]):
+        np.maximum(best, coverage, out=best)
+    judged = _judge(values, best, steps, stormy, scene, dark_loss)
     files, parts, totals, reasons = _stage_nights(judged, steps, folder, scene)
     curve = pd.DataFrame(totals)
     dark, lit = curve["areas_dark"].to_numpy(), curve["areas_lit"].to_numpy()
     meta: dict[str, Any] = {"parts": parts}
     staged = estimate_parts(folder, Piece(job.name, job.key, files, meta))
-    tally = Tally(steps, dark, dark + lit)
-    tables = event_tables(staged, curve, tally, nights, events, scene)
+    tally = Tally(steps, dark, dark + lit, reasons[:, TESTED].sum(axis=1))
+    followed = followed_events(tally, nights, events, scene)
+    tables = event_tables(staged, curve, tally, followed, scene)
     for name, table in tables.items():
         path = f"{name}/{name}.parquet"
         files[path] = folder.stage(path, encode_frame(table, scene.settings))
     meta |= {
         "first": nights.first.astype(str).tolist(),
         "last": nights.last.astype(str).tolist(),
-        "reasons": reasons.tolist(),
+        "reasons": reasons.sum(axis=0).tolist(),
+        "never_seen": int(np.count_nonzero(~clear_enough(best, scene.settings["min_clear"]))),
+        "step": scene.step,
+        "missed": missed_events(followed, tally),
         "events": int((~tables["events"]["event"].str.startswith(UNPROVEN)).sum()),
-        "findings": findings(tables["recovery"], tally, scene),
+        "findings": findings(tables["recovery"], tally, followed, scene),
     }
     return Piece(job.name, job.key, files, meta)
 
@@ -73,7 +97,7 @@ def estimate(job: Job, folder: Folder, scene: Scene) -> Piece:
 def _stage_nights(
     judged: Iterator[Columns], steps: NDArray[np.int64], folder: Folder, scene: Scene
 ) -> tuple[dict[str, tuple[str, int]], dict[str, list[int]], list[dict[str, float]], NDArray[Any]]:
-    """Give the files, their steps, each night's totals, and the count of each reason.
+    """Give the files, their steps, and each night's totals and count of each reason.
 
     Nights must be judged one after another, so a part is written while the next is judged.
     """
@@ -87,7 +111,7 @@ def _stage_nights(
         return digest, size
 
     staged: dict[str, Future[tuple[str, int]]] = {}
-    parts, reasons = {}, np.zeros(len(REASONS), np.int64)
+    parts, reasons = {}, []
     totals: list[dict[str, float]] = []
     with ThreadPoolExecutor(1) as writer:
         while batch := list(islice(judged, max(PART_ROWS // 4 // len(scene.ids), 1))):
@@ -99,9 +123,10 @@ def _stage_nights(
             staged[path] = writer.submit(stage, path, times, batch)
             parts[path] = held.tolist()
             for night in batch:
-                reasons += np.bincount(night["reason"], minlength=len(REASONS))
+                reasons.append(np.bincount(night["reason"], minlength=len(REASONS)))
                 totals.append(_totals(night, scene))
-    return {path: task.result() for path, task in staged.items()}, parts, totals, reasons
+    files = {path: task.result() for path, task in staged.items()}
+    return files, parts, totals, np.array(reasons)
 
 
 def _with_gaps(steps: Sequence[int]) -> NDArray[np.int64]:
@@ -115,15 +140,13 @@ def _with_gaps(steps: Sequence[int]) -> NDArray[np.int64]:
 
 def _judge(
     parts: Sequence[Part],
+    best: NDArray[np.float32],
     steps: NDArray[np.int64],
     stormy: NDArray[np.bool_],
     scene: Scene,
     dark_loss: float,
 ) -> Iterator[Columns]:
-    best = np.zeros(len(scene.ids), np.float32)
     absent = [np.full_like(best, np.nan), np.zeros_like(best)]
-    for _, (coverage,) in read_nights(parts, ["radiance_coverage"]):
-        np.maximum(best, coverage, out=best)
     places = Places(lon=scene.lon, lat=scene.lat, size=scene.weights.size, best_coverage=best)
     horizon = HORIZONS[scene.axis.unit]
     watch = Watch(places, floor=scene.floor, horizon=horizon, dark_loss=dark_loss)

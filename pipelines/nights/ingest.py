@@ -30,6 +30,8 @@ Rasters: TypeAlias = "Source | xr.DataArray | xr.Dataset"
 STAGE = "ingest lights"
 # Decoding HDF5 holds the GIL. Past this many cells, that costs more than starting processes.
 _CELLS_FOR_PROCESSES = 50_000_000
+# A box may well be drawn this much wider than its files.
+_MARGIN_SHARE = 0.05
 
 
 def ingest_lights(
@@ -207,5 +209,11 @@ def _report(sources: Sources, cube: Cube) -> None:
     bare = sum(not flags <= layers for layers in nights)
     summary.count(STAGE, "dates without their flags or counts, so unobserved", bare)
     summary.remark(STAGE, f"{cube}: {product}, {cube.layout.grid}")
+    if (bare_share := 1 - sources.covered) > _MARGIN_SHARE:
+        summary.remark(
+            STAGE,
+            f"none of these files reaches {bare_share:.0%} of the store's box: "
+            "areas there are unobserved unless other files cover them",
+        )
     if any(is_gap_filled(granule.layers.get("radiance", "")) for granule in sources.granules):
         summary.remark(STAGE, "the radiance is a gap-filled band: any cloud left in it looks lit")

@@ -10,7 +10,6 @@ import shapely
 from numpy.typing import NDArray
 
 from windthrow.engine.errors import InputError
-from windthrow.engine.lights.blackouts import Tally
 from windthrow.engine.lights.darkness import STATES
 from windthrow.pipelines.figures.night_map import Night, draw_blackout, pixel_owners
 from windthrow.pipelines.nights.aftermath import UNPROVEN, darkest_night
@@ -33,8 +32,8 @@ def draw_piece(job: Job, folder: Folder, scene: Scene, shapes: NDArray[Any]) -> 
     parts = estimate_parts(folder, estimates)
     curve = parquet.decode(folder.file(estimates, "recovery/recovery.parquet")).to_pandas()
     steps = np.concatenate([held for _, held in parts])
-    dark = curve["areas_dark"].to_numpy()
-    frames = _choose(curve, Tally(steps, dark, dark + curve["areas_lit"].to_numpy()), event)
+    missed = estimates.meta["missed"]
+    frames = _choose(curve, steps, event, missed)
     shown = {name: frame for name, frame in frames.items() if frame is not None}
     wanted, columns = steps[list(shown.values())], ["radiance", "loss", "state"]
     stored = dict(read_nights(parts, columns, steps=set(wanted), codes={"state": STATES}))
@@ -45,7 +44,10 @@ def draw_piece(job: Job, folder: Folder, scene: Scene, shapes: NDArray[Any]) -> 
         for name, n in shown.items()
     }
     event = curve["event"].fillna("")[shown["During"]]
-    heading = "no blackout found" if not event or event.startswith(UNPROVEN) else event
+    heading = f"{event}, not seen in time" if event in missed else event
+    if not event or event.startswith(UNPROVEN):
+        judged = curve[["areas_dark", "areas_lit"]].any(axis=None)
+        heading = "no blackout found" if judged else "no area has a verdict"
     picture = draw_blackout(
         pixel_owners(shapes, scene.weights),
         {name: nights.get(name) for name in frames},
@@ -72,16 +74,22 @@ def _layer(
     return parquet.encode(table, NIGHTS, scene.settings | dates)
 
 
-def _choose(curve: pd.DataFrame, tally: Tally, event: str | None) -> dict[str, int | None]:
-    """The darkest night of the event, and the best-seen nights just before it and at its end."""
+def _choose(
+    curve: pd.DataFrame, steps: NDArray[np.int64], event: str | None, missed: dict[str, int]
+) -> dict[str, int | None]:
+    """The darkest night of the event, and the best-seen nights just before it and at its end.
+
+    A `missed` event is shown by a night of its own, and not by the calm that came after.
+    """
     inside = curve["event"].notna() if event is None else curve["event"] == event
     if event is not None and not inside.any():
         known = ", ".join(curve["event"].dropna().unique()) or "none"
         raise InputError(f"No stored night belongs to the event '{event}'. Choose from: {known}.")
     during = darkest_night(curve[inside] if inside.any() else curve)
+    during = missed.get(curve["event"][during], during)
     same = np.flatnonzero(curve["event"] == curve["event"][during])
     first, last = (same[0], same[-1]) if len(same) else (during, during)
-    near = (tally.steps >= tally.steps[first] - _NEAR) & (tally.steps <= tally.steps[last] + _NEAR)
+    near = (steps >= steps[first] - _NEAR) & (steps <= steps[last] + _NEAR)
     near &= (curve["event"].isna() | (curve["event"] == curve["event"][during])).to_numpy()
     seen = curve["areas_clear"].to_numpy() * near
 

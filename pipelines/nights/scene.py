@@ -17,6 +17,7 @@ from windthrow.storage.lights.store import DMSP_UNITS
 # Light under this is noise: about the detection limit of VIIRS, and DMSP's background.
 _VIIRS_FLOOR, _DMSP_FLOOR = 0.5, 3.0
 _DATE_FORMS = {"s": "%Y-%m-%d", "M": "%Y-%m", "Y": "%Y"}
+_STEPS = {"s": "night", "M": "month", "Y": "year"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,11 @@ class Scene:
     @property
     def nightly(self) -> bool:
         return self.axis.unit == "s"
+
+    @property
+    def step(self) -> str:
+        """The word for a frame."""
+        return _STEPS[self.axis.unit]
 
     @property
     def usual_hour(self) -> float:

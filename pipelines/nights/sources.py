@@ -36,12 +36,16 @@ _FROM_A1 = ("pass_hour", "sensor_zenith", "thermal")
 
 @dataclass(frozen=True, kw_only=True)
 class Sources:
-    """`frames` maps a place on the time axis to its files. `counts` says what became of others."""
+    """`frames` maps a place on the time axis to its files. `counts` says what became of others.
+
+    `covered` is the share of the store's grid that any of the files reaches.
+    """
 
     layout: Layout
     attrs: dict[str, Any]
     frames: dict[int, list[Granule]]
     counts: Counter[str]
+    covered: float
 
     @property
     def granules(self) -> list[Granule]:
@@ -94,7 +98,8 @@ def survey(
         )
     if stored and bbox and mosaic.reaches_beyond(mosaic.common_grid([grid], bbox), grid):
         raise InputError(f"{stored} covers less than the box: {grid}. Ingest into a new store.")
-    return Sources(layout=layout, attrs=attrs, frames=frames, counts=counts)
+    covered = mosaic.covered_share([p.target for p in placed.values() if p is not None], grid)
+    return Sources(layout=layout, attrs=attrs, frames=frames, counts=counts, covered=covered)
 
 
 def _within(name: Name, period: Period) -> bool:

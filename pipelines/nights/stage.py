@@ -156,8 +156,8 @@ def write_lights(
         )
         kept = sum(piece.meta["kept"] for piece in values)
         total = len(areas) * sum(len(piece.meta["steps"]) for piece in values)
-        summary.count(STAGE, f"area-nights over {request.min_clear:.0%} clear", kept)
-        summary.count(STAGE, "area-nights missing, not clear enough", total - kept)
+        summary.count(STAGE, f"area-{scene.step}s over {request.min_clear:.0%} clear", kept)
+        summary.count(STAGE, f"area-{scene.step}s missing, not clear enough", total - kept)
         if not request.values_only:
             _assess(publisher, compute, values, scene, areas, request)
         output = publisher.finish()
@@ -263,7 +263,9 @@ def _assess(
     (piece,) = build(publisher, compute, task, [job], stage=STAGE, unit="estimates", shared=[scene])
     for code, number in enumerate(piece.meta["reasons"]):
         state = STATES[code] if code < UNOBSERVED else f"unobserved ({REASONS[code]})"
-        summary.count(STAGE, f"area-nights {state}", number)
+        summary.count(STAGE, f"area-{scene.step}s {state}", number)
+    never = "areas never seen, as outside the files or always masked"
+    summary.count(STAGE, never, piece.meta["never_seen"])
     summary.count(STAGE, "events found" if events is None else "events", piece.meta["events"])
     summary.remark(STAGE, "\n".join(piece.meta["findings"]))
     job = Job("map", key_of(piece.key, request.map_event), (piece, request.map_event))

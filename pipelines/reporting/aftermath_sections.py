@@ -1,8 +1,10 @@
 """The sections on night lights and on how long outages last."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from windthrow.engine.durations.classes import CLASS_COLUMNS, CLASS_LABELS
+from windthrow.engine.lights.darkness import REASONS
 from windthrow.pipelines import plots
 from windthrow.pipelines.modelling.text import number
 from windthrow.pipelines.reporting import words
@@ -27,6 +29,13 @@ _LIGHT_LAYERS = (
     Layer("people_affected", "People affected", "people, estimated"),
     Layer("customers_out", "Customers out", "customers, estimated"),
 )
+_UNOBSERVED = {
+    "in areas that no date shows, as outside the files": ["never_seen"],
+    "for cloud, masks or absent dates": ["not_seen", "cloud_nearby"],
+    "for want of a steady baseline": ["no_baseline", "uncertain"],
+    "for unusual brightness, as of snow": ["bright"],
+    "in areas with no light to lose": ["unlit"],
+}
 _VARIANTS = {
     "issued": "as issued",
     "weather": "weather alone",
@@ -45,6 +54,7 @@ def night_lights(contents: Contents, atlas: Atlas) -> Iterator[Block]:
     for file in output.files("map.png"):
         caption = "Before, during and after one event, with its recovery."
         yield Picture(caption, data_address(file.read(), "png"), wide=True)
+    yield from _unobserved(contents)
     if (impacts := contents.stored("lights", "impacts")) is None:
         return
     groups = impacts.assign(
@@ -53,20 +63,38 @@ def night_lights(contents: Contents, atlas: Atlas) -> Iterator[Block]:
     summed = [n for n in ("dark", "unknown", "people_affected", "customers_out") if n in groups.obj]
     events = groups[summed].sum(min_count=1).assign(longest=groups["nights_dark"].max())
     events = events.sort_values("dark", ascending=False, kind="stable").reset_index()
+    steps = f"{output.pieces['estimates'].meta['step']}s"
+    layers = [replace(x, unit=steps) if x.unit == "nights" else x for x in _LIGHT_LAYERS]
     room = min(atlas.room(len(_LIGHT_LAYERS), _MOST_VALUES), _MOST_BLACKOUTS)
     views = [View(name, groups.get_group(name)) for name in events["event"][:room]]
-    yield from atlas.map("Blackout", _LIGHT_LAYERS, views)
+    yield from atlas.map("Blackout", layers, views)
     if len(views) < len(events):
         yield Text(f"The map holds the {len(views)} widest of {len(events):,} blackouts.", "note")
     columns: Columns = {
         "event": ("Blackout", str),
         "dark": ("Areas seen dark", words.count),
         "unknown": ("Areas unknown", words.count),
-        "longest": ("Most nights dark", words.count),
+        "longest": (f"Most {steps} dark", words.count),
         "people_affected": ("People, estimated", words.count),
         "customers_out": ("Customers, estimated", words.count),
     }
     yield Table.of("The widest blackouts", events, columns, _MOST_BLACKOUTS)
+
+
+def _unobserved(contents: Contents) -> Iterator[Block]:
+    if (nights := contents.stored("lights", "recovery")) is None:
+        return
+    meta = contents.outputs["lights"].pieces["estimates"].meta
+    counts, total = dict(zip(REASONS, meta["reasons"], strict=True)), sum(meta["reasons"])
+    counts["never_seen"] = meta["never_seen"] * len(nights)
+    counts["not_seen"] -= counts["never_seen"]
+    shares = {why: sum(counts[n] for n in names) / total for why, names in _UNOBSERVED.items()}
+    if causes := [f"{words.percent(share)} {why}" for why, share in shares.items() if share]:
+        yield Text(
+            f"There is no verdict for {words.percent(sum(shares.values()))} of the "
+            f"area-{meta['step']}s from {words.day(nights['time'].min())} to "
+            f"{words.day(nights['time'].max())}: {'; '.join(causes)}."
+        )
 
 
 def duration(contents: Contents, atlas: Atlas) -> Iterator[Block]:

@@ -9,11 +9,14 @@ from windthrow.engine.errors import InputError
 from windthrow.pipelines.reporting.contents import Contents
 from windthrow.pipelines.reporting.sources import Reportable, opened
 from windthrow.pipelines.runtime import summary
+from windthrow.pipelines.study.file import Study
 from windthrow.storage import parquet
+from windthrow.storage.catalogue import CATALOGUE
 from windthrow.storage.forecasts import Forecast, Risk
 from windthrow.storage.geopackage import write_geopackage
+from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.location import Location, Source
-from windthrow.storage.publishing import Format, Publisher, key_of
+from windthrow.storage.publishing import Format, Output, Publisher, key_of
 from windthrow.storage.tables.writing import encode_csv, write_table
 
 Reader = Callable[[], pd.DataFrame]
@@ -23,13 +26,19 @@ _STORED = {
     "storms": ("storms", "storms"),
     "objects": ("storms", "objects"),
     "tracks": ("storms", "tracks"),
+    "footprints": ("storms", "footprints"),
     "peaks": ("outages", "peaks"),
     "blackouts": ("lights", "impacts"),
     "recovery": ("lights", "recovery"),
+    "estimates": ("lights", "estimates"),
+    "values": ("lights", "values"),
     "duration": ("duration", "outlook"),
 }
-# They have a row for each hour of each storm, and are already GeoParquet.
-_ON_REQUEST = ("objects", "tracks")
+# They have a row for each hour, cell or night, and are already Parquet.
+_ON_REQUEST = ("objects", "tracks", "footprints", "estimates", "values")
+# A single CSV file gets the first of these that there is.
+_MAIN = ("results", "blackouts", "areas", "storms")
+_STAGE_FOLDERS = {"storms": CATALOGUE, "lights": NIGHTS}
 _EXPORT = Format(name="export", version=1, owns=(), command="export")
 
 
@@ -40,14 +49,18 @@ def export(
     tables: Sequence[str] | str = (),
     events: Sequence[str] | str = (),
 ) -> dict[str, pd.DataFrame]:
-    """Write the tables of a study, a forecast or a risk result, and give them by name.
+    """Write the tables of a study or of an output folder, and give them by name.
 
+    The folder is from `storms`, `lights`, `forecast` or `risk`.
     `to` is a .gpkg file, a folder for CSV files, or a .csv file for one table. `tables` chooses
     among them, and `events` keeps only those events' rows.
     """
-    target, (results, _) = Location.of(to), opened(source)
+    target = Location.of(to)
     tables, events = ([x] if isinstance(x, str) else list(x) for x in (tables, events))
-    if isinstance(results, Contents):
+    results = _stage_folder(source) or opened(source)[0]
+    if isinstance(results, dict):
+        readers = dict(_of_stage(results))
+    elif isinstance(results, Contents):
         readers = dict(_of_study(results, events))
     else:
         readers = dict(_of_folder(results))
@@ -57,10 +70,11 @@ def export(
     if suffix not in ("gpkg", "csv", "") and not target.fs.isdir(target.path):
         raise InputError(f"{target} has no known format. Give a .gpkg or .csv file, or a folder.")
     if suffix == "csv" and not tables:
-        tables = ["results" if "results" in readers else "areas"]
-    if suffix == "csv" and (len(tables) > 1 or tables[0] not in readers):
+        tables = [name for name in _MAIN if name in readers][:1]
+    if suffix == "csv" and len(tables) != 1:
         raise InputError(f"{target} can hold one table. Choose one of: {', '.join(readers)}.")
     names = tables or [n for n in readers if n not in _ON_REQUEST or isinstance(results, Forecast)]
+    names = names or list(readers)
     frames = _within({name: readers[name]() for name in names}, events)
     if not frames:
         raise InputError("The study has no table to export. Add [areas], or storms to find.")
@@ -92,12 +106,32 @@ def _of_study(contents: Contents, events: list[str]) -> Iterator[tuple[str, Read
     if "model" in outputs:
         for name in contents.results.model.tables:
             yield name, partial(contents.results.model.table, name)
-    for name, (output, table) in _STORED.items():
-        if output in outputs and outputs[output].files(f"{table}/"):
-            yield name, partial(parquet.read, outputs[output], table)
+    yield from _stored(outputs)
     if "risk" in outputs:
         risk = Risk.open(contents.folder / "risk")
         yield from ((f"risk_{name}", read) for name, read in _of_folder(risk))
+
+
+def _stage_folder(source: Reportable) -> dict[str, Output]:
+    """The output of `storms` or `lights` by its name in a study, if the source is one."""
+    if isinstance(source, dict | Study | Forecast | Risk):
+        return {}
+    place = Location.of(source)
+    forms = _STAGE_FOLDERS if place.fs.isdir(place.path) else {}
+    return {name: Output.open(place, f) for name, f in forms.items() if Output.find(place, f)}
+
+
+def _of_stage(outputs: dict[str, Output]) -> Iterator[tuple[str, Reader]]:
+    for file in outputs["lights"].files("map.parquet") if "lights" in outputs else ():
+        shapes = parquet.decode(file, ["area", "geometry"])
+        yield "areas", partial(parquet.to_frame, shapes)
+    yield from _stored(outputs)
+
+
+def _stored(outputs: dict[str, Output]) -> Iterator[tuple[str, Reader]]:
+    for name, (output, table) in _STORED.items():
+        if output in outputs and outputs[output].files(f"{table}/"):
+            yield name, partial(parquet.read, outputs[output], table)
 
 
 def _of_folder(results: Forecast | Risk) -> Iterator[tuple[str, Reader]]:

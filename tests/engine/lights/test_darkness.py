@@ -3,9 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from windthrow.engine.lights.blackouts import Tally, find_blackouts, impacts
+from windthrow.engine.lights.blackouts import Nights, Tally, find_blackouts, impacts, in_time
+from windthrow.engine.lights.blackouts import follow as follow_event
 from windthrow.engine.lights.darkness import DARK, LIT, REASONS, UNOBSERVED, Places, Watch
 from windthrow.engine.lights.features import usual_light
+
+DAYS = np.arange("2021-01-01", "2021-01-09", dtype="M8[D]")
+NIGHTS = Nights(DAYS, DAYS)
+
+
+def tally(dark, judged, tested=None):
+    return Tally(np.arange(len(dark)), *map(np.array, (dark, judged, tested or judged)))
 
 
 def watch(areas=1, *, spacing=0.001, best=1.0, horizon=100):
@@ -75,6 +83,12 @@ def test_snow_is_flagged_and_leaves_the_next_nights_lit():
     assert (found[-1].state == LIT).all()
 
 
+def test_melting_snow_in_a_baseline_proves_no_loss_short_of_two_thirds():
+    melting = [80, 90, 48]
+    assert reasons(follow(watch(), [*melting, 25]))[-1] == "uncertain"
+    assert reasons(follow(watch(), [*melting, 15]))[-1] == "loss"
+
+
 def test_a_dim_area_amid_cloud_is_unobserved_but_not_one_beside_the_sea():
     alone = [10, *[np.nan] * 4]
     assert reasons(follow(watch(5), [*np.full((5, 5), 40), alone]))[-1] == "cloud_nearby"
@@ -86,9 +100,27 @@ def test_a_dim_area_amid_cloud_is_unobserved_but_not_one_beside_the_sea():
 def test_cloud_does_not_end_a_blackout():
     dark = np.array([0, 1, 60, 0, 30, 1, 0, 20, 0])
     judged = np.array([100, 100, 100, 3, 100, 100, 100, 100, 100])
-    assert find_blackouts(Tally(np.arange(9), dark, judged)) == [(2, 4), (7, 7)]
-    assert find_blackouts(Tally(np.arange(9), dark // 20, judged * 0 + 100)) == [(2, 2)]
-    assert find_blackouts(Tally(np.arange(9), dark * 0, judged)) == []
+    assert find_blackouts(tally(dark, judged)) == [(2, 4), (7, 7)]
+    assert find_blackouts(tally(dark // 20, judged * 0 + 100)) == [(2, 2)]
+    assert find_blackouts(tally(dark * 0, judged)) == []
+
+
+def test_a_few_dark_areas_among_uncertain_ones_are_a_small_share():
+    assert tally([0, 4], [0, 4], tested=[200, 200]).share.tolist() == [0, 0.02]
+
+
+def test_an_event_ends_once_nearly_all_areas_are_seen_lit():
+    def last(dark, judged):
+        return follow_event(tally(dark, judged), NIGHTS, DAYS[1], DAYS[2])[-1]
+
+    assert last([0, 0, 1, 0, 0, 6, 0, 0], [100] * 8) == 3
+    assert last([0, 0, 1, 4, 0, 6, 0, 0], [100] * 8) == 4
+    assert last([0, 0, 0, 0, 50, 50, 50, 0], [100, 0, 0, 40, 100, 100, 100, 100]) == 7
+
+
+def test_the_night_after_an_event_is_in_time_only_if_it_was_short():
+    assert np.flatnonzero(in_time(NIGHTS, DAYS[1], DAYS[2])).tolist() == [1, 2, 3]
+    assert np.flatnonzero(in_time(NIGHTS, DAYS[1], DAYS[5])).tolist() == [1, 2, 3, 4, 5]
 
 
 def test_an_area_first_seen_long_after_an_event_has_no_peak_loss():

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
-from tests.granules import cell_areas, clips, tile
+from tests.granules import cell_areas, clips, geotiff, tile
 from windthrow.engine.errors import InputError
-from windthrow.pipelines import collect, ingest_lights, lights
+from windthrow.pipelines import collect, export, ingest_lights, lights, run
 from windthrow.pipelines.figures.night_map import LIT_COLOUR, UNOBSERVED_COLOUR
 from windthrow.pipelines.nights.event_features import event_features, event_labels
 from windthrow.storage.lights.store import NIGHTS
@@ -66,7 +66,7 @@ def test_the_blackout_is_found_with_its_impacts_and_recovery(found):
     assert impacts["nights_dark"].tolist() == [2, 1, 0, 0]
     assert impacts["nights_unobserved"].tolist() == [0, 0, 0, 2]
     assert impacts["recovered"].dt.day.tolist()[:2] == [13, 12]
-    assert impacts["customers_out"].tolist() == [300, 200, 0, 0]
+    assert impacts["customers_out"].tolist() == pytest.approx([300, 200, 0, NAN], nan_ok=True)
     curve = pd.read_parquet(found / "recovery")[8:]
     np.testing.assert_allclose(curve["light_share"], [NAN, NAN, 70 / 120, 0.75, 1], rtol=1e-5)
     np.testing.assert_allclose(curve["people_affected"], [NAN, NAN, 1250, 750, 0], rtol=1e-5)
@@ -92,7 +92,7 @@ def test_listed_events_give_features_and_labels(store, tmp_path):
     features = event_features(tmp_path, STORM)
     np.testing.assert_allclose(features["lights_loss_max"], [0.75, 0.5, 0, 0], atol=1e-6)
     np.testing.assert_allclose(features["lights_dark_share"], [2 / 3, 1 / 3, 0, 0], atol=1e-6)
-    assert event_labels(tmp_path)["customers_out"].tolist() == [300, 200, 0, 0]
+    assert event_labels(tmp_path)["customers_out"].tolist() == [300, 200, 0]
     unseen = event_features(tmp_path, STORM.assign(start="2020-01-01", end="2020-01-02"))
     assert unseen.drop(columns=["area", "event"]).isna().all(axis=None)
     with pytest.raises(InputError, match=r"Choose from: \$ice\$"):
@@ -186,11 +186,53 @@ def test_the_summary_and_the_gis_layer_tell_the_blackout_without_far_areas(store
     assert summary["lights", "areas outside the raster"] == 1
     told = "at worst 2 areas dark, 1 lit and 1 unobserved (2021-02-11), about 1,"
     assert f"blackout-2021-02-11: {told}" in str(summary)
+    assert "people affected, with 1,000 people unobserved" in str(summary)
     assert pd.read_parquet(tmp_path / "recovery")["people_unobserved"].max() == 4000
     layer = gpd.read_parquet(tmp_path / "map.parquet")
     assert layer.geom_equals_exact(AREAS.geometry, 1e-9, align=False).all()
     assert layer["state_during"].tolist() == ["dark", "dark", "lit", "unobserved"]
-    assert layer["customers_out"].tolist() == [300, 200, 0, 0]
+    assert layer["customers_out"].tolist() == pytest.approx([300, 200, 0, NAN], nan_ok=True)
+
+
+def test_an_event_under_cloud_is_unknown_though_the_nights_after_are_lit(tmp_path):
+    nights = [frame([level] * 4) for level in [40] * 5 + [NAN] * 5 + [40] * 2]
+    ingest_lights(clips(tmp_path / "in", nights, cell=0.01), to=tmp_path / "s")
+    with collect() as summary:
+        lights(
+            tmp_path / "s", areas=AREAS, to=tmp_path / "o", events=STORM.assign(start="2021-02-06")
+        )
+    assert "$ice$: no night of the event was seen" in str(summary)
+    assert event_labels(tmp_path / "o").empty
+    layer = gpd.read_parquet(tmp_path / "o/map.parquet")
+    assert (set(layer["state_during"]), set(layer["state_after"])) == ({"unobserved"}, {"lit"})
+
+
+def test_the_folder_exports_its_tables_with_the_shapes(found, tmp_path):
+    export(found, to=tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv")["nights_dark"].tolist() == [2, 1, 0, 0]
+    assert list(export(found, to=tmp_path / "a.gpkg")) == ["areas", "blackouts", "recovery"]
+    layer = gpd.read_file(tmp_path / "a.gpkg", layer="blackouts")
+    assert layer.geom_equals_exact(AREAS.geometry, 1e-9, align=False).all()
+
+
+def test_a_study_of_months_tells_what_its_files_do_not_reach(tmp_path):
+    for month, level in enumerate([40] * 5 + [10], 1):
+        geotiff(tmp_path / f"in/2021-0{month}.tif", np.float32(frame([level] * 2)), cell=0.01)
+    AREAS.to_parquet(tmp_path / "areas.parquet")
+    study = {
+        "output": str(tmp_path / "out"),
+        "areas": {"file": str(tmp_path / "areas.parquet")},
+        "lights": {"files": str(tmp_path / "in"), "bbox": tuple(AREAS.total_bounds)},
+    }
+    with collect() as summary:
+        run(study)
+    assert "none of these files reaches 50% of the store's box" in str(summary)
+    page = (tmp_path / "out/report.html").read_text()
+    assert "50 % in areas that no date shows" in page
+    assert "Most months dark" in page
+    export(study, to=tmp_path / "a.csv")
+    people = pd.read_csv(tmp_path / "a.csv")["people_affected"].tolist()
+    assert people == pytest.approx([750, 750, NAN, NAN], nan_ok=True)
 
 
 def test_one_dim_area_is_not_told_as_a_blackout(tmp_path):

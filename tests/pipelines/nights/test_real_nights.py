@@ -80,7 +80,8 @@ def test_snow_is_never_lit_and_does_not_darken_the_nights_after(real_data, tmp_p
     lights(tmp_path / "s", areas=dallas.cells(), to=tmp_path / "o")
     rows = pd.read_parquet(tmp_path / "o/estimates").dropna(subset="radiance").set_index("time")
     assert set(rows.loc["2021-02-16", "state"]) == {"unobserved"}
-    assert (rows.loc["2021-02-21":, "state"] == "dark").mean() <= 0.025
+    assert not (rows["state"] == "dark").any()
+    assert pd.read_parquet(tmp_path / "o/events").empty
 
 
 def test_puerto_rico_goes_dark_after_maria_and_recovers(real_data, tmp_path):

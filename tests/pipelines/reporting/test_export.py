@@ -32,6 +32,16 @@ def test_a_geopackage_has_layers_to_map_and_ids_as_text(studied, tmp_path, cli):
     np.testing.assert_allclose(rows["expected"][held_out.index], held_out["expected"])
 
 
+def test_a_catalogue_exports_its_storms_with_their_paths(studied, tmp_path):
+    pipelines.export(studied.output / "storms", to=tmp_path / "a.gpkg")
+    found, stored = (
+        gpd.read_file(tmp_path / "a.gpkg"),
+        gpd.read_parquet(studied.output / "storms/storms"),
+    )
+    assert found["storm_id"].tolist() == stored["storm_id"].tolist()
+    assert found.geometry.to_wkb().tolist() == stored.geometry.to_wkb().tolist()
+
+
 def test_csv_holds_no_formula_and_reads_back(studied, tmp_path):
     file = tmp_path / "bo.csv"
     given = pipelines.export(studied.study, to=file, events=EVENT)["results"]
