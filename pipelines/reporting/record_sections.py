@@ -97,8 +97,8 @@ def _cloud(contents: Contents) -> Iterator[Block]:
         counts = nights[["areas_unobserved", "areas_dark", "areas_lit"]].sum()
         yield Text(
             f"Night lights give no verdict for {words.percent(counts.iloc[0] / counts.sum())} of "
-            f"the area-nights from {words.day(nights['time'].min())} to "
-            f"{words.day(nights['time'].max())}, for cloud or for want of a baseline."
+            f"the areas and dates from {words.day(nights['time'].min())} to "
+            f"{words.day(nights['time'].max())}. The section on night lights says why."
         )
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from windthrow.pipelines.reporting.page import Page
 
 # Raise this when the pages change, so that stored ones are written again.
-_ALGORITHM = 1
+_ALGORITHM = 2
 BRIEFING = Format(name="briefing", version=1, owns=("briefing.html",), command="report")
 
 

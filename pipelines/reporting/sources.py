@@ -4,6 +4,7 @@ from windthrow.engine.errors import InputError
 from windthrow.pipelines.reporting.contents import Contents
 from windthrow.pipelines.study.file import Study, StudySource
 from windthrow.storage.forecasts import FORECAST, RISK, Forecast, Risk
+from windthrow.storage.lights.store import NIGHTS
 from windthrow.storage.location import Location, Source
 from windthrow.storage.publishing import Output
 
@@ -21,9 +22,14 @@ def opened(source: Reportable) -> tuple[Contents | Forecast | Risk, Location | N
                 return Forecast.open(place), place
             if Output.find(place, RISK):
                 return Risk.open(place), place
+            if Output.find(place, NIGHTS):
+                raise InputError(
+                    f"{place} is from `lights`, which has no report. Open {place / 'map.png'}, "
+                    "or use `windthrow export` for its tables."
+                )
             raise InputError(
-                f"{place} is not a folder from `forecast` or `risk`. "
-                "For a study, give its TOML file."
+                f"{place} is not a folder from `forecast` or `risk`, nor one from `storms` or "
+                "`lights` to export. For a study, give its TOML file."
             )
     contents = Contents.of(source)
     return contents, contents.folder
