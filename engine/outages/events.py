@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from windthrow.engine.outages.quality import short_gaps
 from windthrow.engine.outages.series import (
     HOUR,
     NO_TIME,
@@ -78,9 +79,12 @@ def describe_events(
         silence = max(gaps[first : stop - 1].max(initial=0), 0 if timeline.log else max(lead, tail))
         rows.append((counted[peak], reported[first:stop].max(), max(times[peak], start), silence))
     peaks, system, when, silences = zip(*rows, strict=True) if rows else ([],) * 4
+    longest = np.array(silences, float)
+    if timeline.log:
+        longest = np.maximum(longest, short_gaps(timeline, *windows).max(axis=1, initial=0))
     return events.assign(
         peak_customers_out=np.array(peaks, float),
         system_peak=np.array(system, float),
         peak_time=from_seconds(when),
-        gap_hours=np.array(silences, float) / HOUR,
+        gap_hours=longest / HOUR,
     )

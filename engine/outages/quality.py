@@ -30,6 +30,9 @@ STUCK_CUSTOMERS, STUCK_READINGS = 10, 4
 DROPOUT_CUSTOMERS, DROPOUT_S = 100, DAY
 SILENT_S = 30 * DAY
 SILENT_LOG_SPACINGS = 20
+# Of incidents that come at random, under one in a million follows this many typical waits.
+HOLE_WAITS = 10
+HOLE_MIN_S, HOLE_NEIGHBOURS, HOLE_MIN_NEIGHBOURS = DAY, 50, 10
 
 
 def snapshot_timeline(times: Seconds, *, gap_hours: float | None = None) -> Timeline:
@@ -50,7 +53,45 @@ def log_timeline(
     times = np.unique(np.r_[starts, ends, span])
     waits = np.diff(times)
     silent = (waits > max(SILENT_S, SILENT_LOG_SPACINGS * waits.mean())) & (not complete)
-    return Timeline(times=times, until=times + np.r_[np.where(silent, 1, waits), 1], log=True)
+    kept = np.ones(len(times), bool)
+    for hole in [] if complete else _holes(np.unique(starts)):
+        first, stop = np.searchsorted(times, hole)
+        # Repairs that end in a hole say nothing of the incidents that it lacks.
+        silent[first], kept[first + 1 : stop] = True, False
+    until = times + np.r_[np.where(silent, 1, waits), 1]
+    return Timeline(times=times[kept], until=until[kept], log=True)
+
+
+def _holes(starts: Seconds) -> list[Seconds]:
+    """The pairs of successive starts that are too far apart for the log's own rate.
+
+    Most incidents come in storms, so the typical wait is the one in which the median moment lies.
+    The waits on each side count too, since a quiet season or a storm's tail has its own rate.
+    """
+    waits = np.diff(starts)
+    if len(waits) <= 2 * HOLE_MIN_NEIGHBOURS:
+        return []
+    ordered = np.sort(waits)
+    typical = ordered[np.searchsorted(ordered.cumsum(), waits.sum() / 2)]
+    holes = []
+    for n in np.flatnonzero(waits > max(HOLE_MIN_S, HOLE_WAITS * typical)):
+        sides = waits[:n][-HOLE_NEIGHBOURS:], waits[n + 1 :][:HOLE_NEIGHBOURS]
+        if all(
+            len(side) >= HOLE_MIN_NEIGHBOURS and waits[n] > HOLE_WAITS * np.quantile(side, 0.75)
+            for side in sides
+        ):
+            holes.append(starts[n : n + 2])
+    return holes
+
+
+def short_gaps(timeline: Timeline, start: Seconds, end: Seconds) -> Seconds:
+    """The seconds of each window (rows) in each gap of a log that is too short to end the log."""
+    holes = np.flatnonzero(timeline.before_gap & (np.diff(timeline.times) <= SILENT_S))
+    return _shared(start, end, timeline.until[holes], timeline.times[holes + 1])
+
+
+def _shared(start: Seconds, end: Seconds, begin: Seconds, finish: Seconds) -> Seconds:
+    return np.maximum(np.minimum(end[:, None], finish) - np.maximum(start[:, None], begin), 0)
 
 
 def log_coverage(
@@ -62,13 +103,14 @@ def log_coverage(
     One that runs for over a month outside the window stops where its export did, perhaps just
     before a storm, and the repairs after its last new incident say nothing of later ones.
     """
-    breaks = np.flatnonzero(timeline.before_gap)
+    breaks = np.flatnonzero(timeline.before_gap & (np.diff(timeline.times) > SILENT_S))
     begin, finish = timeline.times[np.r_[0, breaks + 1]], timeline.until[np.r_[breaks, -1]]
-    shared = np.maximum(np.minimum(end[:, None], finish) - np.maximum(start[:, None], begin), 0)
+    shared, length = _shared(start, end, begin, finish), np.maximum(end - start, 1)
     running = ((shared > 0) & (finish - begin - shared > SILENT_S)).any(axis=1)
     newest = timeline.times[np.diff(reported, prepend=0) > 0].max(initial=timeline.times[0])
-    share = np.where(start > newest, 0, shared.sum(axis=1) / np.maximum(end - start, 1))
-    return np.where(running, share, 1)
+    share = np.where(start > newest, 0, shared.sum(axis=1) / length)
+    lost = short_gaps(timeline, start, end).sum(axis=1) / length
+    return np.maximum(np.where(running, share, 1) - lost, 0)
 
 
 def partial_snapshots(times: Seconds, total: NDArray[np.float64]) -> NDArray[np.bool_]:

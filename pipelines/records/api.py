@@ -1,6 +1,7 @@
 """`windthrow.pipelines.outages`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
@@ -14,7 +15,7 @@ from windthrow.pipelines.runtime.compute import Scheduler
 from windthrow.storage import parquet
 from windthrow.storage.location import Location, Source
 from windthrow.storage.outages.events import read_events
-from windthrow.storage.outages.sources import find_files
+from windthrow.storage.outages.sources import check_header, find_files
 from windthrow.storage.outages.store import OUTAGES
 from windthrow.storage.publishing import Output
 from windthrow.storage.publishing.pieces import CONTROL_FOLDER
@@ -96,11 +97,6 @@ def write_outages(
         areas = read_areas(areas, id=id)
     if events is not None:
         events = read_events(events, timezone=rules.timezone, date_order=rules.date_order)
-    if weather is not None:
-        limits = {"start": start, "end": end, "workers": workers, "scheduler": scheduler}
-        events = _windy_spells(weather, areas, gust_ms, limits)
-    elif gust_ms is not None:
-        raise InputError("A gust was given without the weather. Give the weather store too.")
     request = Request(
         files=found,
         areas=areas,
@@ -111,6 +107,12 @@ def write_outages(
         events=events,
         period=period,
     )
+    if weather is not None:
+        check_header(request.files, request.reading)
+        limits = {"start": start, "end": end, "workers": workers, "scheduler": scheduler}
+        request = replace(request, events=_windy_spells(weather, areas, gust_ms, limits))
+    elif gust_ms is not None:
+        raise InputError("A gust was given without the weather. Give the weather store too.")
     return publish(request, to, workers=workers, scheduler=scheduler)
 
 

@@ -1,4 +1,4 @@
-"""From records to a checked series by area, for each kind of record that has times."""
+"""From records to a checked series by area, for snapshots and what logs share with them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,8 +12,6 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.outages import allocation, incidents, quality, readings
 from windthrow.engine.outages.measures import spread
 from windthrow.engine.outages.series import (
-    DAY,
-    NO_TIME,
     NOT_COVERED,
     Seconds,
     Series,
@@ -22,20 +20,14 @@ from windthrow.engine.outages.series import (
     expand_runs,
     from_seconds,
     sum_overlaps,
-    to_seconds,
 )
-from windthrow.pipelines.records.placing import Placer, are_ids
+from windthrow.pipelines.records.placing import Placer, are_ids, some
 from windthrow.pipelines.records.section import FeedRules
-from windthrow.storage.outages.incidents import placed
-from windthrow.storage.outages.layouts import SYSTEM, distinct_points
 from windthrow.storage.outages.records import Records, Sightings
 from windthrow.storage.outages.store import feed_table
-from windthrow.storage.tables import TableSource
 
 # ArcGIS servers cut their replies at one of these numbers of features.
 _PAGE_SIZES = (1000, 2000)
-# An incident still open after this long is a forgotten ticket or a disused line.
-_ABANDONED_S = 30 * DAY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,11 +105,11 @@ def from_sightings(records: Records, placer: Placer, rules: FeedRules) -> Feed:
     if rules.causes or rules.exclude_causes:  # The cause is often found only when a crew arrives.
         rows["cause"] = rows.groupby("outage")["cause"].transform("last")
     chosen = incidents.choose(rows, rules.causes, rules.exclude_causes, placer.counts)
-    feed, shares = _allocated(rows, chosen, places, timeline, placer, rules)
+    feed, shares = allocated(rows, chosen, places, timeline, placer, rules)
     found = None
     if rows["incident"][chosen].notna().any():
         found = incidents.from_sightings(rows[chosen], timeline)
-        found = _incident_table(found, shares, feed.series.areas)
+        found = incident_table(found, shares, feed.series.areas)
     return replace(feed, incidents=found, rejected=rejected)
 
 
@@ -175,40 +167,7 @@ def _by_step(rows: pd.DataFrame, weight: Any, steps: int) -> NDArray[np.float64]
     return np.maximum((begun - ended).cumsum()[:steps].round(6), 0)
 
 
-def from_incidents(
-    records: Records, placer: Placer, rules: FeedRules, lines: TableSource | None
-) -> Feed:
-    logs = [placed(rows, lines, placer.counts) for rows in records.incidents]
-    if len({("area" in rows, "lon" in rows) for rows in logs}) > 1:
-        raise InputError(f"{placer.source} mix area ids with points. Run each kind apart.")
-    rows = incidents.count_once(pd.concat(logs, ignore_index=True), placer.counts)
-    start, end = to_seconds(rows["start"]), to_seconds(rows["end"])
-    still_out = end == NO_TIME
-    closed = np.maximum(end, start + 1)  # A momentary outage counts, for a second.
-    begin, finish = min(records.begins, default=start.min()), closed.max()
-    times = [np.maximum(seconds, begin) for seconds in (start, closed)]
-    timeline = quality.log_timeline(*times, span=(begin, finish), complete=rules.unlisted == "zero")
-    rows["first"] = np.searchsorted(timeline.times, times[0])
-    rows["last"] = np.where(still_out, len(timeline), np.searchsorted(timeline.times, times[1])) - 1
-    chosen = incidents.choose(rows, rules.causes, rules.exclude_causes, placer.counts)
-    abandoned = still_out & (finish - start > _ABANDONED_S)
-    placer.counts["incidents open for over 30 days, kept out of labels"] += int(abandoned.sum())
-    placer.counts["incidents without a count of customers"] += int(rows["weight"].isna().sum())
-    if (rows["customers"].isna() & rows["weight"].notna()).any():
-        placer.remarks.append("The log has no customers, so customers_out counts outages.")
-    if "lon" in rows:
-        rows["place"], places = distinct_points(rows["lon"].to_numpy(), rows["lat"].to_numpy())
-    else:
-        rows["place"], ids = pd.factorize(rows.get("area", pd.Series(SYSTEM, rows.index)))
-        places = ids.to_numpy(object)
-    lasting = ~abandoned & (rows["weight"] != 0) & (rows["first"] <= rows["last"])
-    rows["weight"] = rows["weight"].fillna(0)
-    feed, shares = _allocated(rows[lasting], chosen[lasting], places, timeline, placer, rules)
-    rows = rows.assign(open=still_out, end=from_seconds(np.where(still_out, finish, end)))
-    return replace(feed, incidents=_incident_table(rows[chosen], shares, feed.series.areas))
-
-
-def _allocated(
+def allocated(
     rows: pd.DataFrame,
     chosen: NDArray[np.bool_],
     places: NDArray[Any],
@@ -264,8 +223,8 @@ def _summed(links: pd.DataFrame, areas: int, timeline: Timeline) -> Spans:
 
 
 def _visits(links: pd.DataFrame, series: Series) -> pd.DataFrame:
-    """When each outage was first and last seen in each area. A log's rows are distinct already."""
-    if not series.timeline.log:
+    """When each outage was first and last seen in each area. In a log, only steps share one."""
+    if not (series.timeline.log and links["outage"].is_unique):
         grouped = links.groupby(["area", "outage"], sort=False)
         links = grouped.agg({"first": "min", "last": "max"}).reset_index()
     first, last = (from_seconds(series.timeline.times[links[name]]) for name in ("first", "last"))
@@ -278,6 +237,13 @@ def _uncovered(shares: Any, outages: int, steps: int, placer: Placer, rules: Fee
     affected = np.bincount(shares.indices, minlength=shares.shape[1]) > 0
     if rules.unlisted is None and placer.areas is not None:
         uncovered = allocation.beyond_territory(placer.areas.geometry, affected, outages)
+        if placer.strays and not affected.all():
+            uncovered = ~affected
+            unlisted = some(np.asarray(placer.areas.ids)[uncovered])
+            placer.remarks.append(
+                "Areas that the record never lists may be among those ids, so they have no labels: "
+                f"{unlisted}. Correct the ids, or give --unlisted zero if they are other places."
+            )
     else:
         uncovered = ~affected & (rules.unlisted == "missing")
     area = np.flatnonzero(uncovered)
@@ -285,7 +251,7 @@ def _uncovered(shares: Any, outages: int, steps: int, placer: Placer, rules: Fee
     return Spans.of(len(affected), area, 0 * every, (steps - 1) * every, NOT_COVERED * every)
 
 
-def _incident_table(rows: pd.DataFrame, shares: Any, areas: pd.Index) -> pd.DataFrame:
+def incident_table(rows: pd.DataFrame, shares: Any, areas: pd.Index) -> pd.DataFrame:
     """The incidents that lie in an area, each under the area that holds most of it."""
     rows = rows[np.r_[np.diff(shares.indptr) > 0, False][rows["place"]]]
     owner = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))

@@ -1,9 +1,11 @@
 """Each area's share of each distinct place in a record: an area's id, a point or a polygon."""
 
+import difflib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,11 +25,17 @@ if TYPE_CHECKING:
 
 # Fewer polygons than this are split before Dask's DataFrames have been imported.
 SHAPES_A_PARTITION = 20_000
+_NAMES_SHOWN = 8
+# The lengths of the Census codes of counties, tracts and block groups. Two digits name the state.
+_CENSUS_DIGITS = ({5}, {11}, {12})
 
 
 @dataclass(kw_only=True)
 class Placer:
-    """Without `areas`, every id in the record is an area. `counts` and `remarks` are its report."""
+    """Without `areas`, every id in the record is an area. `counts` and `remarks` are its report.
+
+    `strays` are the record's ids that match no area, but might mean one.
+    """
 
     areas: "Areas | None"
     compute: Compute
@@ -35,6 +43,7 @@ class Placer:
     population: Source | None = None
     counts: Counter[str] = field(default_factory=Counter)
     remarks: list[str] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
 
     def match(self, ids: Sequence[str]) -> tuple[pd.Index, NDArray[np.int64]]:
         """The areas' ids, and the position of each of `ids` among them, or -1."""
@@ -42,15 +51,15 @@ class Placer:
             areas = pd.Index(sorted(set(ids)), dtype="str")
             return areas, areas.get_indexer(ids)
         areas = pd.Index(self.areas.ids, dtype="str")
-        if set(ids) == {SYSTEM} and SYSTEM not in areas:
-            if len(areas) > 1:
-                raise InputError(
-                    f"{self.source} has no column of places. Name it with --column area=NAME, or "
-                    "lon=NAME and lat=NAME. For a whole system's totals, give one area or none."
-                )
+        if set(ids) == {SYSTEM} and len(areas) == 1:
             return areas, np.zeros(len(ids), np.int64)
         match = match_ids(pd.Series(ids, dtype="str"), areas).require(self.source)
         self.counts["ids without an area"] += len(match.unmatched)
+        self.strays = _strays(match.unmatched, areas)
+        if self.strays:
+            unlisted = areas.delete(match.positions[match.found])
+            named = (_with_nearest(name, unlisted, areas) for name in self.strays)
+            self.remarks.append(f"No area has the id {some(named, len(self.strays))}.")
         self.remarks += filter(None, [connecticut_note(match, areas)])
         return areas, match.positions.astype(np.int64)
 
@@ -83,6 +92,36 @@ class Placer:
                 "the same region, and that longitude and latitude are not swapped."
             )
         return pd.Index(self.areas.ids, dtype="str"), table
+
+
+def _strays(unmatched: list[str], areas: pd.Index) -> list[str]:
+    """Without the Census codes of other states, of which a national table is full."""
+    if not unmatched or not areas.str.isdigit().all():
+        return unmatched
+    if (digits := set(areas.str.len())) not in _CENSUS_DIGITS:
+        return unmatched
+    width, states = digits.pop(), set(areas.str[:2])
+    return [
+        name
+        for name in unmatched
+        if not (name.isdigit() and len(name) in (width - 1, width))
+        or name.zfill(width)[:2] in states
+    ]
+
+
+def _with_nearest(name: str, *choices: pd.Index) -> str:
+    """Codes that look alike are different places, so only names have a nearest."""
+    for areas in () if name.isdigit() else choices:
+        folded = dict(zip(areas.str.casefold(), areas, strict=True))
+        if close := difflib.get_close_matches(name.casefold(), folded, n=1):
+            return f"'{name}' (nearest: '{folded[close[0]]}')"
+    return f"'{name}'"
+
+
+def some(names: Any, count: int | None = None) -> str:
+    """The first few names, and how many more there are. An iterator needs its `count`."""
+    more = (len(names) if count is None else count) - _NAMES_SHOWN
+    return ", ".join(islice(names, _NAMES_SHOWN)) + f" and {more:,} more" * (more > 0)
 
 
 def are_ids(places: NDArray[Any]) -> bool:

@@ -1,6 +1,8 @@
 """The settings of the outages stage, and the [outages] section of a study."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
@@ -24,6 +26,8 @@ _NO_EVENTS = (
 )
 _OPTIONS = {
     r"(?:--column |(?<= or )(?=lon=)|(?<= and )(?=lat=))(\w+)=(\w+)": r'columns.\1 = "\2"',
+    r'--column (\w+)=(?=")': r"columns.\1 = ",
+    "--unlisted zero": 'unlisted = "zero"',
     "--lines": "`lines`",
 }
 _Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -66,10 +70,8 @@ class OutagesSection(Rules):
         from windthrow.pipelines.records.stage import publish
 
         request = self._request(context, events)
-        try:
-            output = publish(request, context.output / STAGE, **context.compute)
-        except InputError as error:
-            raise InputError(_in_a_study(str(error))) from None
+        with _errors_of_a_study():
+            output = publish(request, context.output / STAGE, reword=_with_keys, **context.compute)
         if needs_events and not output.meta["events"]:
             raise InputError(_NO_EVENTS)
         return output
@@ -77,7 +79,8 @@ class OutagesSection(Rules):
     def plan(self, context: Context, events: "pd.DataFrame | None" = None) -> "list[StagePlan]":
         from windthrow.pipelines.records.stage import plan
 
-        return [plan(self._request(context, events), context.output / STAGE)]
+        with _errors_of_a_study():
+            return [plan(self._request(context, events), context.output / STAGE)]
 
     def _request(self, context: Context, events: "pd.DataFrame | None") -> "Request":
         from windthrow.pipelines.records.stage import Request
@@ -95,9 +98,18 @@ class OutagesSection(Rules):
         )
 
 
-def _in_a_study(message: str) -> str:
+def _with_keys(message: str) -> str:
     """The message with the study's keys in place of options that `run` does not have."""
-    changed = message
     for option, key in _OPTIONS.items():
-        changed = re.sub(option, key, changed)
-    return changed if changed == message else f"[outages]: {changed}"
+        message = re.sub(option, key, message)
+    return message
+
+
+@contextmanager
+def _errors_of_a_study() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if (changed := _with_keys(str(error))) == str(error):
+            raise
+        raise InputError(f"[outages]: {changed}") from None

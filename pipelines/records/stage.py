@@ -1,6 +1,6 @@
 """Publishing the outages output, in two pieces: the series, and the labels made from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.outages.series import DROPOUT, NOT_COVERED, STUCK
 from windthrow.engine.times import Period
 from windthrow.pipelines.records import feed as feeds
-from windthrow.pipelines.records import labels
+from windthrow.pipelines.records import labels, logs
 from windthrow.pipelines.records.placing import Placer
 from windthrow.pipelines.records.section import STAGE, FeedRules, Rules
 from windthrow.pipelines.runtime import summary
@@ -32,7 +32,9 @@ NO_EVENTS = (
     "No event was found. Give a list of events or the weather, or set a threshold of customers "
     "out that the record reaches."
 )
-_ALGORITHM = 2
+_ALGORITHM = 3
+# Each of many files may have its own remarks.
+_MAX_REMARKS = 6
 _KINDS = {
     "readings": "snapshots by area",
     "sightings": "snapshots of single outages",
@@ -66,6 +68,16 @@ class Request:
         return Job("series", series), Job("peaks", peaks)
 
     @property
+    def reading(self) -> Reading:
+        return Reading(
+            columns=self.rules.columns,
+            timezone=self.rules.timezone,
+            date_order=self.rules.date_order,
+            area_id=self.area_id,
+            areas=None if self.areas is None else list(self.areas.ids),
+        )
+
+    @property
     def source(self) -> str:
         first = describe(self.files[0])
         return first if len(self.files) == 1 else f"{first} and the other outage files"
@@ -82,12 +94,20 @@ def plan(request: Request, target: Source) -> StagePlan:
     output = Output.find(target, store.OUTAGES)
     series, peaks = request.jobs
     done = 2 if count_done(output, [peaks]) else count_done(output, [series])
+    if not done:
+        sources.check_header(request.files, request.reading)
     return StagePlan(stage=STAGE, tasks=2, done=done)
 
 
 def publish(
-    request: Request, target: Source, *, workers: int | None = None, scheduler: Scheduler = None
+    request: Request,
+    target: Source,
+    *,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    reword: Callable[[str], str] = str,
 ) -> Output:
+    """`reword` is applied to each remark, which names options as the command line has them."""
     settings = request.rules.model_dump()
     with connect(workers, scheduler) as compute, Publisher(target, store.OUTAGES, settings) as to:
         series, peaks = (to.reuse(job.name, job.key) for job in request.jobs)
@@ -99,7 +119,7 @@ def publish(
             for label, number in piece.meta["counts"].items():
                 summary.count(STAGE, label, number)
             for remark in piece.meta["remarks"]:
-                summary.remark(STAGE, remark)
+                summary.remark(STAGE, reword(remark))
         return to.finish({name: peaks.meta[name] for name in ("event_source", "events")})
 
 
@@ -116,6 +136,7 @@ def _build(
     else:
         records = _read(request, compute)
         placer.counts += records.dropped
+        placer.remarks += list(dict.fromkeys(records.remarks))[:_MAX_REMARKS]
         if records.totals:
             tables = labels.total_labels(records, placer, request.events, rules, request.period)
             peaks = _peaks_piece(request, folder, "totals", *tables, placer)
@@ -133,15 +154,7 @@ def _build(
 
 
 def _read(request: Request, compute: Compute) -> Records:
-    rules = request.rules
-    reading = Reading(
-        columns=rules.columns,
-        timezone=rules.timezone,
-        date_order=rules.date_order,
-        area_id=request.area_id,
-        areas=None if request.areas is None else list(request.areas.ids),
-    )
-    records = sources.read_all(request.files, reading, compute.map)
+    records = sources.read_all(request.files, request.reading, compute.map)
     kinds = [words for name, words in _KINDS.items() if getattr(records, name)]
     if len(kinds) > 1:
         raise InputError(
@@ -163,7 +176,7 @@ def _feed(records: Records, request: Request, placer: Placer) -> feeds.Feed:
         return feeds.from_readings(records, placer, request.rules)
     if records.sightings:
         return feeds.from_sightings(records, placer, request.rules)
-    return feeds.from_incidents(records, placer, request.rules, request.lines)
+    return logs.from_incidents(records, placer, request.rules, request.lines)
 
 
 def _series_piece(

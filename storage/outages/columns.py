@@ -15,17 +15,25 @@ ROLES = {
     "event": "event eventname eventid",
     "time": "time runstarttime snapshotutc snapshottime snapshot timestamp datetime timeutc "
     "dategenerated",
-    "start": "start starttime startutc outdatetime offdttm outagestart began timeoff offtime",
+    "start": "start starttime startutc outdatetime offdttm outagestart began timeoff offtime "
+    "startdatetime outagestarttime outagedatetime",
     "end": "end endtime endutc indatetime outageend restored restoredtime timeon ontime "
-    "timerestored",
+    "timerestored enddatetime outageendtime restoretime restoredatetime restoreddatetime "
+    "restorationtime restorationdatetime",
     "duration_minutes": "durationminutes durationmin durationmins",
     "duration_hours": "durationhours durationh durationhrs",
     "first_seen": "firstseen",
     "last_seen": "lastseen",
     "polyline": "areapolyline",
-    "customers": "customersout numcust customersaffected maxcustomers sum customers",
-    "id": "outageid jobid incidentid incident id",
-    "cause": "cause fieldcause dispatchercause outagecause eventtype",
+    "customers": "customersout numcust customersaffected maxcustomers sum customers "
+    "custaffected custsaffected affectedcustomers customersinterrupted custout customercount",
+    "id": "outageid jobid incidentid incident ticket ticketid ticketno ticketnum ticketnumber "
+    "incidentno incidentnum incidentnumber outageno outagenum outagenumber jobno jobnumber id",
+    "step": "step stepid stepno stepnum stepnumber stepseq stepsequence restorestep "
+    "restorationstep restorationstage restoreseq restorationseq restorationsequence",
+    "cause": "cause fieldcause dispatchercause outagecause causedesc causedescr causedescription "
+    "outagecausedesc outagecausedescription causename causetext causecategory causetype "
+    "primarycause causeofoutage outagereason reason eventtype causecode",
     "planned": "planned isplanned outagetype",
     "storm": "stormmode stormflag",
 }
@@ -66,32 +74,37 @@ class Reading:
         named = {role: header_key(name) for role, name in self.columns.items() if name != NONE}
         roles = {role: known[key] for role, key in named.items() if key in known}
         for role, names in ROLES.items():
+            # Any column that tells an outage's rows apart can stand for their steps.
+            taken = [header for other, header in roles.items() if other != "step"]
             usual = names.split()
             # A column called `id` more often names the outage than its area.
             if role == "area" and self.area_id and header_key(self.area_id) != "id":
                 usual.insert(0, header_key(self.area_id))
-            free = [
-                known[key] for key in usual if key in known and known[key] not in roles.values()
-            ]
+            free = [known[key] for key in usual if key in known and known[key] not in taken]
             if free and role not in self.columns:
                 roles[role] = free[0]
         placed = {"area", "lon", "polyline", "line"} & roles.keys() or "area" in self.columns
-        if not placed and "id" in roles and header_key(roles["id"]) == header_key(self.area_id):
-            roles["area"] = roles.pop("id")
+        if not placed and header_key(self.area_id) == "id" and "id" in known:
+            roles = {role: name for role, name in roles.items() if name != known["id"]}
+            roles["area"] = known["id"]
         return roles
 
     def require(self, headers: Sequence[str], source: object, *needed: str) -> dict[str, str]:
         """`roles`, which must include those `needed` and every column that was named."""
         roles = self.roles(headers)
         named = [role for role, name in self.columns.items() if name != NONE]
-        for role in (*named, *needed):
-            if role not in roles:
-                wanted = f"'{self.columns[role]}'" if role in named else f"for '{role}'"
-                raise InputError(
-                    f"{source} has no column {wanted}. Its columns are {listing(headers)}. "
-                    f"Name the right one with --column {role}=NAME."
-                )
-        return roles
+        missing = [role for role in ROLES if role in (*named, *needed) and role not in roles]
+        if not missing:
+            return roles
+        wanted = [
+            f"'{self.columns[role]}'" if role in named else f"for '{role}'" for role in missing
+        ]
+        options = [f"--column {role}=NAME" for role in sorted(missing, key="area".__eq__)]
+        points = ", or lon=NAME and lat=NAME" * ("area" in missing and "area" not in named)
+        raise InputError(
+            f"{source} has no column {', nor '.join(wanted)}. Its columns are {listing(headers)}. "
+            f"Name the right {'ones' if missing[1:] else 'one'} with {', '.join(options)}{points}."
+        )
 
 
 def listing(headers: Sequence[str]) -> str:

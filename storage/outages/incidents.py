@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windthrow.engine.errors import InputError
-from windthrow.engine.outages.incidents import choose, count_once
+from windthrow.engine.outages.incidents import choose, count_once, join_steps, possible_steps
 from windthrow.storage.outages.cells import Cells
 from windthrow.storage.outages.columns import NONE, Reading
 from windthrow.storage.outages.records import Records
@@ -18,6 +18,14 @@ _STILL_OUT = ("still out", "ongoing", "open")
 _DURATIONS = {"duration_minutes": 60, "duration_hours": 3600}
 _MAX_DURATION_S = 50 * 366 * 86400
 _BPA_ZONE = "America/Los_Angeles"
+# A table with such a column holds each outage as it stood at several times.
+_VERSION_HEADERS = {
+    *("version", "versionno", "versionnumber", "revision", "revisionno", "revisionnumber", "rev"),
+    *("updateno", "updatenumber", "updateseq", "asof", "asofdate", "exportdate", "exported"),
+}
+# Rows that may be steps or repeats matter once they hold this share of a log's customers.
+_DOUBTFUL_SHARE = 0.01
+_BPA_HEADERS = {"outdatetime", "outagetype"}
 _PNNL_HEADERS = {"fips", "starttime", "duration", "maxcustomers"}
 
 
@@ -39,6 +47,7 @@ def read_incidents(
     reading = Reading(columns=columns or {}, timezone=timezone, date_order=date_order)
     records = incident_records(Cells.read(source, reading))
     rows = count_once(placed(records.incidents[0], lines, records.dropped), records.dropped)
+    rows = join_steps(rows).drop(columns="step")
     rows = rows[choose(rows, causes, exclude_causes, records.dropped)]
     rows = rows.drop(columns=["outage", "planned", "storm", "weight"]).reset_index(drop=True)
     rows["open"] = rows["end"].isna()
@@ -62,6 +71,7 @@ def incident_records(cells: Cells) -> Records:
         customers=customers,
         cause=cells.text("cause"),
         outage=cells.row_keys(),
+        step=cells.text("step"),
         planned=cells.planned(),
         storm=cells.storm(),
         weight=1.0 if uncounted else customers,
@@ -69,30 +79,69 @@ def incident_records(cells: Cells) -> Records:
     rows = rows.reset_index(drop=True)
     rows.attrs = {"source": cells.source}
     records = Records(incidents=[rows], dropped=dropped)
+    if not (uncounted or "line" in rows):  # The rows of a line are its sections and taps.
+        records.remarks += _doubt_about_steps(cells, rows)
+    if not {"cause", "planned"} & cells.roles.keys() and "cause" not in cells.reading.columns:
+        records.remarks.append(
+            "No column of causes was found, so planned outages count too. "
+            "If there is one, name it with --column cause=NAME."
+        )
     if bpa:  # A year's page repeats older outages that were still open, but only those.
         year = end.min().year if end.notna().any() else start.max().year
         records.begins = [int(pd.Timestamp(year, 1, 1, tz=_BPA_ZONE).timestamp())]
     return records
 
 
-def _with_known_layout(cells: Cells) -> tuple[Cells, bool]:
-    """Fill in what BPA's and PNNL's headers leave unsaid, and tell whether it is BPA's."""
-    headers = {header_key(name): name for name in cells.frame.columns}
-    reading, roles = cells.reading, cells.roles
-    bpa = {"outdatetime", "outagetype"} <= headers.keys()
-    if bpa:
-        zone, order = reading.timezone or _BPA_ZONE, reading.date_order or "mdy"
-        reading = replace(reading, timezone=zone, date_order=order)
-    elif headers.keys() >= _PNNL_HEADERS:
-        reading = replace(reading, timezone=reading.timezone or "UTC")
-        roles = {"duration_hours": headers["duration"]} | roles
-    elif "duration" in headers and not {"end", *_DURATIONS} & roles.keys():
-        name = headers["duration"]
+def needed_roles(headers: Sequence[str], roles: Mapping[str, str], reading: Reading) -> list[str]:
+    """What a log must have, apart from a place."""
+    keys = set(map(header_key, headers))
+    timed = "duration" in keys or _DURATIONS.keys() & roles.keys()
+    uncounted = reading.columns.get("customers") == NONE or keys >= _BPA_HEADERS
+    return ["start", *["end"] * (not timed), *["customers"] * (not uncounted)]
+
+
+def duration_roles(headers: Sequence[str], roles: dict[str, str], source: str) -> dict[str, str]:
+    """`roles`, with the unit of a column that is just called duration."""
+    known = {header_key(name): name for name in headers}
+    if known.keys() >= _PNNL_HEADERS:
+        return {"duration_hours": known["duration"]} | roles
+    if (name := known.get("duration")) and not {"end", *_DURATIONS} & roles.keys():
         raise InputError(
-            f"{cells.source} does not give the unit of '{name}'. "
+            f"{source} does not give the unit of '{name}'. "
             f"Add --column duration_hours={name} or --column duration_minutes={name}."
         )
+    return roles
+
+
+def _with_known_layout(cells: Cells) -> tuple[Cells, bool]:
+    """Fill in what BPA's and PNNL's headers leave unsaid, and tell whether it is BPA's."""
+    headers, reading = list(cells.frame.columns), cells.reading
+    keys = set(map(header_key, headers))
+    if bpa := keys >= _BPA_HEADERS:
+        zone, order = reading.timezone or _BPA_ZONE, reading.date_order or "mdy"
+        reading = replace(reading, timezone=zone, date_order=order)
+    elif keys >= _PNNL_HEADERS:
+        reading = replace(reading, timezone=reading.timezone or "UTC")
+    roles = duration_roles(headers, cells.roles, cells.source)
     return replace(cells, reading=reading, roles=roles), bpa
+
+
+def _doubt_about_steps(cells: Cells, rows: pd.DataFrame) -> list[str]:
+    """Overlapping rows of one outage with different ends are its steps, or its updates."""
+    versions = _VERSION_HEADERS & set(map(header_key, cells.frame.columns))
+    if "id" not in cells or "step" in cells.reading.columns or versions:
+        return []
+    if (gain := possible_steps(rows[rows["step"].isna()])).empty:
+        return []
+    end = next(cells.roles[role] for role in ("end", *_DURATIONS) if role in cells)
+    doubt = (
+        f"{cells.source} has rows of one incident with different ends ({gain.idxmax()}"
+        f"{f' and {len(gain) - 1:,} more' * (len(gain) > 1)}). If they are steps of restoration, "
+        f'which add {gain.sum():,.0f} customers, give --column step="{end}".'
+    )
+    if gain.sum() > _DOUBTFUL_SHARE * rows["customers"].sum():
+        raise InputError(f"{doubt} If they are updates, which count once, give --column step=none.")
+    return [f"{doubt} They were counted once, as updates."]
 
 
 def _starts_and_ends(cells: Cells, dropped: Counter[str]) -> tuple[pd.Series, pd.Series]:

@@ -12,55 +12,84 @@ from windthrow.engine.errors import InputError
 from windthrow.engine.outages.readings import Readings
 from windthrow.engine.outages.series import to_seconds
 from windthrow.storage.outages.cells import Cells
-from windthrow.storage.outages.columns import Reading, listing
-from windthrow.storage.outages.incidents import incident_records
+from windthrow.storage.outages.columns import NONE, ROLES, Reading
+from windthrow.storage.outages.incidents import duration_roles, incident_records, needed_roles
 from windthrow.storage.outages.polylines import decode_polygons
 from windthrow.storage.outages.records import Records, Sightings
 from windthrow.storage.tables import TableSource, describe, header_key, read_header
 
 # The area of a table that names none, such as a utility's own totals.
 SYSTEM = "system"
+# Kinds of table that come with a record, and hold no outages.
+SIDE_TABLES = ("served", "snapshot list", "notes")
 _EAGLEI = {"fipscode", "runstarttime"}
 _EAGLEI_NOTES = ({"minpctcovered", "maxpctcovered"}, {"fema", "dqi"})
 
 
-def table_records(source: TableSource, reading: Reading) -> Records:
-    headers = read_header(source, expected=reading.expected)
+def table_kind(headers: list[str], reading: Reading, source: str) -> str:
+    """What a table holds, by its header. One error lists every column that it lacks."""
     keys = set(map(header_key, headers))
     if keys == {"countyfips", "customers"}:
+        return "served"
+    if keys >= {"snapshotutc", "status"} and not keys & {"area", "lon", "lat"}:
+        return "snapshot list"
+    if any(keys >= notes for notes in _EAGLEI_NOTES):
+        return "notes"
+    roles = reading.roles(headers)
+    meant = roles.keys() | {role for role, name in reading.columns.items() if name != NONE}
+    lasting = "start" in meant and bool({"end", "duration_minutes", "duration_hours"} & meant)
+    if "first_seen" in meant:
+        kind, needed = "features", ["last_seen", "customers"]
+    elif "time" in meant:
+        kind, needed = "snapshots", ["customers"]
+    elif "event" in meant and not (lasting or "duration" in keys):
+        kind, needed = "totals", ["area", "customers"]
+    else:
+        kind, needed = "incidents", needed_roles(headers, roles, reading)
+    areas = reading.areas or ()
+    if not {"area", "polyline"} & meant and {"lon", "lat"} & meant:
+        needed += ["lon", "lat"]
+    elif not {"area", "polyline", "line"} & meant and len(areas) > 1 and SYSTEM not in areas:
+        needed.append("area")
+    reading.require(headers, source, *needed)
+    if lasting and "time" in roles:
+        raise InputError(
+            f"{source} has both '{roles['time']}' and '{roles['start']}'. For a log of "
+            "incidents add --column time=none, and for snapshots --column start=none."
+        )
+    if kind == "incidents":
+        duration_roles(headers, roles, source)
+    return kind
+
+
+def table_records(source: TableSource, reading: Reading) -> Records:
+    headers = read_header(source, expected=reading.expected)
+    kind = table_kind(headers, reading, describe(source))
+    if kind == "served":
         cells = Cells.read(source, Reading(), headers)
         served = {"area": cells.text("area"), "customers": cells.amounts("customers")}
         return Records(served=[pd.DataFrame(served)])
-    if keys >= {"snapshotutc", "status"} and not keys & {"area", "lon", "lat"}:
+    if kind == "snapshot list":
         cells = Cells.read(source, Reading(timezone="UTC"), headers)
         status = cells.frame[next(name for name in headers if header_key(name) == "status")]
         listed = {"time": to_seconds(cells.times("time")), "whole": status.str.lower() == "ok"}
         return Records(snapshots=[pd.DataFrame(listed)])
-    if any(keys >= notes for notes in _EAGLEI_NOTES):
+    if kind == "notes":
         return Records()
-    if keys >= _EAGLEI:  # Its times are UTC whatever the zone of other files.
+    if set(map(header_key, headers)) >= _EAGLEI:  # Its times are UTC whatever the other files'.
         reading = replace(reading, timezone="UTC")
-    roles = reading.require(headers, describe(source))
-    lasting = "start" in roles and bool({"end", "duration_minutes", "duration_hours"} & {*roles})
-    if lasting and "time" in roles:
-        raise InputError(
-            f"{describe(source)} has both '{roles['time']}' and '{roles['start']}'. For a log of "
-            "incidents add --column time=none, and for snapshots --column start=none."
-        )
-    if not ({"first_seen", "time", "event"} & {*roles} or lasting or "duration" in keys):
-        raise InputError(
-            f"{describe(source)} is not a table of outages that windthrow knows. Its columns are "
-            f"{listing(headers)}. With --column ROLE=NAME, name the time of a snapshot, the start "
-            "and end of an incident, or the event of a total."
-        )
     cells = Cells.read(source, reading, headers)
-    if "first_seen" in roles:
-        return _map_features(cells)
-    if "time" in roles:
-        return _snapshots(cells)
-    if "event" in roles and (_one_window_an_event(cells) or not (lasting or "duration" in keys)):
-        return _totals(cells)
-    return incident_records(cells)
+    if kind == "features":
+        records = _map_features(cells)
+    elif kind == "snapshots":
+        records = _snapshots(cells)
+    elif kind == "totals" or ("event" in cells and _one_window_an_event(cells)):
+        records = _totals(cells)
+    else:
+        records = incident_records(cells)
+    used = (f"{role} is '{cells.roles[role]}'" for role in ROLES if role in cells)
+    records.remarks.insert(0, f"Columns: {', '.join(used)}.")
+    return records
 
 
 def _one_window_an_event(cells: Cells) -> bool:

@@ -30,7 +30,8 @@ class Records:
 
     `snapshots` have `time` (seconds) and `whole`; `served` have `area` and `customers`.
     `begins` are the times from which logs are complete, where their format says.
-    `unreadable` has a sentence for each snapshot that failed.
+    `unreadable` has a sentence for each snapshot that failed, and `remarks` say how tables
+    were understood.
     """
 
     readings: list[Readings] = field(default_factory=list)
@@ -41,6 +42,7 @@ class Records:
     served: list[pd.DataFrame] = field(default_factory=list)
     begins: list[int] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
 
     @classmethod

@@ -18,10 +18,10 @@ from windthrow.storage.location import Location
 from windthrow.storage.outages import eaglei
 from windthrow.storage.outages.archives import ARCHIVES, UNREADABLE, members
 from windthrow.storage.outages.columns import Reading
-from windthrow.storage.outages.layouts import table_records
+from windthrow.storage.outages.layouts import SIDE_TABLES, table_kind, table_records
 from windthrow.storage.outages.maps import SNAPSHOTS, MapReader
 from windthrow.storage.outages.records import Records
-from windthrow.storage.tables import SUFFIXES, TableSource, listed
+from windthrow.storage.tables import SUFFIXES, TableSource, describe, listed, read_header
 
 _SNAPSHOTS_A_PART = 500
 _TABLES = tuple(suffix for suffix in SUFFIXES if not suffix.endswith(ARCHIVES))
@@ -48,6 +48,15 @@ def find_files(
     found: list[Any] = listed(sources, suffixes=SNAPSHOTS + ARCHIVES + _TABLES)
     files = [f for f in found if not (isinstance(f, Location) and f"{f.path}/".startswith(others))]
     return files or found
+
+
+def check_header(files: Sequence[Location | pd.DataFrame], reading: Reading) -> None:
+    """Refuse the first table of outages if it lacks a column, without reading its rows."""
+    for file in files:
+        if isinstance(file, pd.DataFrame) or not _ends(file, SNAPSHOTS + ARCHIVES):
+            headers = read_header(file, expected=reading.expected)
+            if table_kind(headers, reading, describe(file)) not in SIDE_TABLES:
+                return
 
 
 def read_all(
@@ -142,6 +151,7 @@ def _read_member(name: str, content: IO[bytes], reading: Reading) -> Records:
             raise InputError(str(error).replace(str(copy), name)) from None
     for rows in (*records.incidents, *records.totals):
         rows.attrs["source"] = name
+    records.remarks = [remark.replace(str(copy), name) for remark in records.remarks]
     return records
 
 
