@@ -74,27 +74,66 @@ def common_step_s(fields: Iterable[Steps], training_step_s: int) -> int:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The even `times` that a field covers, the `frame` of each, and its `share` of a total."""
+    """The even `times` that a field covers, the `frame` of each, and its `share` of a total.
+
+    Each time is at a `place`, from 1, among the `count` of its frame. `taper` is 1 where the frame
+    is the maximum of them all, and falls to 0 where it is a sample of one. `beside` has the frames
+    before and after, or the same frame at an end or a gap.
+    """
 
     times: Times
     frame: NDArray[np.intp]
     share: Values
+    place: Values
+    count: Values
+    taper: Values
+    beside: NDArray[np.intp]
 
     @classmethod
     def of(cls, steps: Steps, step_s: int) -> Self:
-        counts = steps.lasting_s(step_s) // step_s
+        lasting_s = steps.lasting_s(step_s)
+        counts = lasting_s // step_s
         frame = np.repeat(np.arange(len(counts)), counts)
-        before = (np.cumsum(counts)[frame] - 1 - np.arange(len(frame))) * step_s
+        before = np.cumsum(counts)[frame] - 1 - np.arange(len(frame))
         share = step_s / steps.intervals_s if steps.statistic == "sum" else np.ones(len(counts))
-        return cls(steps.times[frame] - before.astype("m8[s]"), frame, share[frame].astype("f4"))
+        seen = np.clip(steps.intervals_s // step_s, 1, counts) * (steps.statistic == "maximum")
+        taper = np.maximum(seen - 1, 0) / np.maximum(counts - 1, 1)
+        joined = np.diff(steps.times).astype(np.int64) == lasting_s[1:]
+        return cls(
+            times=steps.times[frame] - (before * step_s).astype("m8[s]"),
+            frame=frame,
+            share=share[frame].astype("f4"),
+            place=(counts[frame] - before).astype("f4"),
+            count=counts[frame].astype("f4"),
+            taper=taper[frame].astype("f4"),
+            beside=np.c_[frame - np.r_[False, joined][frame], frame + np.r_[joined, False][frame]],
+        )
+
+    def __getitem__(self, some: slice | NDArray[np.bool_]) -> "Timeline":
+        return Timeline(**{name: column[some] for name, column in vars(self).items()})
 
     def within(self, span: Period) -> "Timeline":
-        inside = span.holds(self.times)
-        return Timeline(self.times[inside], self.frame[inside], self.share[inside])
+        return self[span.holds(self.times)]
 
     def spread(self, values: Values) -> Values:
-        """Values of (frame, area) as (time, area)."""
-        return values[self.frame] * self.share[:, None]
+        """Values of (frame, ...) as (time, ...)."""
+        flat = values.reshape(len(values), -1)
+        even = flat[self.frame] * self.share[:, None]
+        if (long := self.taper > 0).any():
+            even[long] -= self[long]._under_maximum(flat)
+        return even.reshape(-1, *values.shape[1:])
+
+    def _under_maximum(self, values: Values) -> Values:
+        """How far each time is under its frame's maximum, which only one of them reaches.
+
+        A lower neighbour most likely had its own maximum at the time next to this frame. So the
+        values rise straight from the one and fall straight to the other, about equally fast.
+        """
+        own, place, count = values[self.frame], self.place[:, None], self.count[:, None]
+        rise, fall = (np.fmax(own - values[other], 0) for other in self.beside.T)
+        top = np.rint((count + 1) * rise / np.maximum(rise + fall, 1e-6)).clip(1, count)
+        under = np.maximum(rise * (top - place) / top, fall * (place - top) / (count + 1 - top))
+        return under * self.taper[:, None]
 
 
 @dataclass(frozen=True)

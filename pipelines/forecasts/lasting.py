@@ -63,10 +63,11 @@ def _hourly(member: Member, reading: Reading, fields: Any, ids: Any) -> pd.DataF
     for name in fields:
         found = statistics(reading.weights, reading.corrected(name, reading.cells(member, name)))
         line = hourly.timelines[name]
+        level = replace(line, taper=np.zeros_like(line.taper))  # A deviation is no maximum.
         held, at = np.isin(line.times, hours), np.isin(hours, line.times)
         for statistic in ("mean", "std"):
             known = np.where(found.coverage >= MIN_AREA_COVERAGE, getattr(found, statistic), np.nan)
             values = np.full((len(hours), len(ids)), np.nan, np.float32)
-            values[at] = line.spread(known)[held]
+            values[at] = (line if statistic == "mean" else level).spread(known)[held]
             columns[f"{name}_{statistic}"] = values.ravel()
     return pd.DataFrame(columns)

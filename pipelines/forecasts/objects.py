@@ -24,7 +24,7 @@ _KEYS = ["object_id", "time", "storm_id", "lon", "lat", "area_km2", "gust_max"]
 
 
 class MemberObjects(StormObjects):
-    """Found in memory and not tracked. An object lasts for the steps that its frame stands for."""
+    """Found in memory and not tracked. An object lasts for the steps that share its values."""
 
     def __init__(
         self,
@@ -43,17 +43,24 @@ class MemberObjects(StormObjects):
 
     def _find(self, field: str, window: Period) -> pa.Table:
         line = self._timelines[field].within(window)
-        frames = self._cells[field][line.frame[0] : line.frame[-1] + 1]
+        cells, tapers = self._cells[field], line.taper.any()
+        shown = np.arange(len(line.frame)) if tapers else line.frame - line.frame[0]
+        held = cells[line.frame[0] : line.frame[-1] + 1]
+
+        def frames(first: int) -> Values:
+            some = slice(first, first + _FRAMES_AT_ONCE)
+            return line[some].spread(cells) if tapers else held[some]
+
         layers = tuple(layer for layer in self._method.layers if layer.field == field)
         method = Method(layers=layers, divide_lows_hpa=self._method.divide_lows_hpa)
-        starts = range(0, len(frames), _FRAMES_AT_ONCE)
+        starts = range(0, shown[-1] + 1, _FRAMES_AT_ONCE)
         found = objects.find(
             objects.Setup(grid=self._grid, method=method, fields=[field]),
-            lambda _: ((first, frames[first : first + _FRAMES_AT_ONCE]) for first in starts),
+            lambda _: ((first, frames(first)) for first in starts),
             None,
         )
         columns = found.columns
-        step, row = np.nonzero((line.frame - line.frame[0])[:, None] == columns["step"])
+        step, row = np.nonzero(shown[:, None] == columns["step"])
         described = {n: columns[n][row] for n in ("area_km2", f"{field}_max", f"{field}_min")}
         keys = {
             "time": line.times[step],

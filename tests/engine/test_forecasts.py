@@ -28,6 +28,31 @@ def test_a_frame_stands_for_its_step_but_not_for_a_lost_one():
     assert line.frame.tolist() == [0] + [1] * 3 + [2] * 3 + [3] * 3 + [4] * 6
 
 
+def test_the_maxima_of_longer_steps_give_back_a_wind_that_rises_and_falls_evenly():
+    hourly = 30 - np.abs(np.arange(30, dtype="f4") - 14)
+    for length in (3, 6):
+        maxima = hourly.reshape(-1, length).max(axis=1)
+        leads = length * np.arange(1, len(maxima) + 1)
+        line = Timeline.of(steps("maximum", leads, [length] * len(leads)), 3600)
+        spread = line.spread(maxima[:, None]).ravel()
+        np.testing.assert_allclose(spread[length:-length], hourly[length:-length])
+        assert spread.reshape(-1, length).max(axis=1).tolist() == maxima.tolist()
+
+
+@pytest.mark.parametrize(
+    ("statistic", "leads", "interval", "gusts", "expected"),
+    [
+        ("instant", [3, 6, 9], 0, [5, 20, 5], [20, 20, 20]),
+        ("maximum", [3, 6, 9], 1, [5, 20, 5], [20, 20, 20]),  # A sample of one hour in three.
+        ("maximum", [3, 6, 9], 3, [5, 20, np.nan], [10, 15, 20]),
+        ("maximum", [3, 6, 12, 15], 3, [5, 20, 5, 5], [10, 15, 20]),
+    ],
+)
+def test_samples_are_held_and_a_gap_is_no_calm(statistic, leads, interval, gusts, expected):
+    line = Timeline.of(steps(statistic, leads, [interval] * len(leads)), 3600)
+    assert line.spread(np.array(gusts, "f4"))[line.frame == 1] == pytest.approx(expected)
+
+
 def test_a_total_is_shared_among_only_the_hours_that_it_covers():
     line = Timeline.of(steps("sum", [3, 6, 12], [3, 1, 6]), 3600)
     assert hours(line) == [1, 2, 3, *range(6, 13)]

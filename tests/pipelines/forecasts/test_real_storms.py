@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import xarray as xr
 
 from windthrow import pipelines
+from windthrow.engine.forecasts.steps import Steps, Timeline
 
 FIGURES = ["probability", "expected", "p10", "p50", "p90"]
 
@@ -26,6 +28,22 @@ def test_51_real_members_go_through_a_gust_only_model(real_data):
     assert channel.expected > 10 * highlands.expected
     assert channel.p10 < channel.p50 < channel.p90
     assert f"{channel.worst_time:%Y-%m-%d}" == "2013-10-28"
+
+
+@pytest.mark.parametrize(("hours", "bias"), [(3, 0.1), (6, 0.2)])
+def test_longer_steps_keep_the_typhoons_hours_of_strong_wind(real_data, hours, bias):
+    """Holding each step's maximum gives 21 and 44 % too many."""
+    true = found = 0
+    for file in (real_data / "taiwan").glob("weather_*.nc"):
+        gust = xr.load_dataset(file)["gust"][:, ::3, ::3]
+        gust = gust[: len(gust) // hours * hours]
+        maxima = gust.to_numpy().reshape(-1, hours, *gust.shape[1:]).max(axis=1)
+        times = gust["time"].to_numpy()[hours - 1 :: hours].astype("M8[s]")
+        intervals_s = np.full(len(times), hours * 3600)
+        steps = Steps(units="m/s", statistic="maximum", times=times, intervals_s=intervals_s)
+        true += int((gust >= 20).sum())
+        found += int((Timeline.of(steps, 3600).spread(maxima) >= 20).sum())
+    assert found == pytest.approx(true, rel=bias)
 
 
 @pytest.mark.slow
