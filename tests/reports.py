@@ -48,18 +48,24 @@ def _stored(kind, card, tables):
     return kind(kind.encode(shared | times | card, plain))
 
 
-def forecast(*, full=True):
-    """With `full`, every table is longer than a briefing has room for."""
+def forecast(*, full=True, partial=False):
+    """With `full`, every table is longer than a briefing has room for.
+
+    With `partial`, every total lacks areas, and there is every warning.
+    """
     areas = districts().replace({"area": IDS}).join(_outlook(100.0 * np.arange(24)))
     whole = _outlook(np.r_[27_600.0, np.arange(9) * 700]).assign(region=[None, *"ABCDEFGHI"])
+    whole = whole.assign(areas=6, areas_unknown=2 * partial, lower_bound=partial)
     card = {"issued": "2021-02-10T00:00:00Z", "members": 51, "area_share": 0.1, "gust_ms": 15}
     card |= {"previous_issued": "2021-02-09T12:00:00Z", "notes": []}
+    card["warnings"] = ["The figures are too low, for a reason that is long. " * 3] * 3 * partial
     if not full:
         unknown = ["change", "worst_time"]
         tables = {"areas": areas.drop(columns=unknown), "totals": whole[:1].drop(columns=unknown)}
         return _stored(Forecast, card | {"members": 1, "previous_issued": None}, tables)
     gusts = 15 + 10 * np.sin(np.arange(40) / 6)
     levels = {"level": [f"Level {n}" for n in range(6)], "customers_out": 9000 * np.arange(1, 7)}
+    levels["lower_bound"] = partial
     past = {"event": [f"Storm {n}" for n in range(5)], "start": START, "difference_ms": 1.5}
     tables = {
         "areas": areas.assign(gust_ms=31.0, duration_p_over_6h=0.4, name="A long name " * 3),

@@ -12,7 +12,7 @@ from windthrow.storage.location import Source
 from windthrow.storage.publishing import Output, key_of
 
 _KEYS = {"areas": ["area"], "totals": ["region"], "levels": ["region", "customers_out"]}
-_FIGURES = ("probability", "expected")
+_FIGURES = ("probability", "expected", "lower_bound")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Previous:
 
     issued: str
     end: str
+    model_digest: str
     tables: Tables
 
     @classmethod
@@ -53,17 +54,23 @@ class Previous:
             if name in held.tables
         }
         renamed = {name: table.rename(columns=names) for name, table in tables.items()}
-        return cls(held.card[f"{prefix}issued"], held.card[f"{prefix}end"], renamed)
+        card = held.card
+        return cls(card[f"{prefix}issued"], card[f"{prefix}end"], card["model_digest"], renamed)
 
     @property
     def key(self) -> str:
         return key_of(self.issued, float(self.tables["totals"]["previous_expected"].iloc[0]))
 
     def added_to(self, tables: Tables) -> Tables:
+        """A total has no change unless both runs cover the same areas of it."""
         joined = dict(tables)
         for name in tables.keys() & self.tables.keys():
             table = tables[name].merge(self.tables[name], how="left", on=_KEYS[name])
             if "previous_expected" in table:
                 table["change"] = table["expected"] - table["previous_expected"]
-            joined[name] = table
+            joined[name] = table.astype(dict.fromkeys(table.filter(like="_lower_"), "boolean"))
+        areas, totals = joined["areas"], joined["totals"]
+        if len(odd := areas[areas["expected"].isna() != areas["previous_expected"].isna()]):
+            unlike = totals["region"].isna() | totals["region"].isin(odd.get("region", []))
+            totals["change"] = totals["change"].mask(unlike)
         return joined

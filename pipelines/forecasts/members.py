@@ -1,6 +1,6 @@
 """The task that takes one member from its fields to its outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,9 +48,16 @@ class Reading:
     @cached_property
     def timelines(self) -> dict[str, Timeline]:
         return {
-            name: Timeline.of(self.stored[inputs[0]], self.step_s).within(self.span)
+            name: Timeline.of(self._steps(inputs[0]), self.step_s).within(self.span)
             for name, inputs in self.inputs.items()
         }
+
+    def _steps(self, name: str) -> Steps:
+        """A corrected gust is the maximum of its whole step, whatever it was before."""
+        steps = self.stored[name]
+        if name == "gust" and self.gust_map:
+            return replace(steps, statistic="maximum", intervals_s=steps.lasting_s(self.step_s))
+        return steps
 
     def cells(self, member: Member, name: str) -> Values:
         if (inputs := self.inputs[name]) == (name,):
@@ -66,28 +73,39 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """With `one_window`, the whole span is one storm. `objects` finds those that features use."""
+    """With `one_window`, the whole span is one storm. `objects` finds those that features use.
+
+    `highest` has the most that training saw of each feature that outages rise with.
+    """
 
     scorer: Scorer
     rule: WindRule
     one_window: bool
     min_coverage: float
     draws: int
+    highest: dict[str, float]
     objects: Method | None
     damage: Damage | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class MemberResult:
-    """`peak` and `peak_time` are of each area's gust. `wind` is the territory's through time."""
+    """`peak` and `peak_time` are of each area's gust. `wind` is the territory's through time.
+
+    `storms` has each window, its expected total, and whether that lacks an area.
+    `records` has each area's value of the features that pass training's highest, and NaN elsewhere.
+    A calm member has none.
+    """
 
     number: int
     outcome: Outcome
-    storms: list[tuple[Period, float]]
+    storms: list[tuple[Period, float, bool]]
     peak: Values
     peak_time: Times
     wind: Values
     has_gaps: bool
+    is_calm: bool
+    records: dict[str, Values]
     objects: pd.DataFrame | None
 
 
@@ -111,18 +129,30 @@ def run_member(member: Member, reading: Reading, recipe: Recipe) -> MemberResult
     if recipe.objects:
         objects = MemberObjects(recipe.objects, grid, cells, reading.timelines, reading.step_s)
     outlooks, rows = [], recipe.scorer.rows
+    records: dict[str, Values] = {}
     for window in windows:
         if lacked := series.lacking(window, recipe.min_coverage):
             raise _too_little(member, reading, lacked, window)
-        outlooks.append(recipe.scorer.outlook(rows.weather(window, series, objects)))
+        columns = rows.weather(window, series, objects)
+        outlooks.append(recipe.scorer.outlook(columns))
+        for name in recipe.highest.keys() & columns.keys():
+            if (over := columns[name] > recipe.highest[name]).any():
+                found = np.where(over, columns[name], np.nan)
+                records[name] = np.fmax(found, records.get(name, found))
+    calm = bool(np.fmax.reduce(wind) < recipe.rule.gust_ms) and "gust_max" not in records
     return MemberResult(
         number=member.number,
         outcome=Outcome.of_storms(outlooks, recipe.draws, member.number % 2**32),
-        storms=[(w, float(np.nansum(o.expected))) for w, o in zip(windows, outlooks, strict=True)],
+        storms=[
+            (window, float(np.nansum(outlook.expected)), bool(np.isnan(outlook.expected).any()))
+            for window, outlook in zip(windows, outlooks, strict=True)
+        ],
         peak=peak,
         peak_time=peak_time,
         wind=wind,
         has_gaps=series.lacking(reading.span, 1) is not None,
+        is_calm=calm,
+        records={} if calm else records,
         objects=_classify(member, reading, recipe.damage) if recipe.damage else None,
     )
 

@@ -115,9 +115,15 @@ def recipe_of(run: Run, reading: Reading, territory: Territory, damage: Model | 
         one_window=bool(listed),
         min_coverage=territory.min_coverage,
         draws=draws_a_member(len(run.members), len(territory.areas)),
+        highest=_highest(territory.model),
         objects=_object_method(territory),
         damage=_damage(damage, run, territory) if damage else None,
     )
+
+
+def _highest(model: Model) -> dict[str, float]:
+    ranges = model.card["ranges"]
+    return {name: ranges[name][1] for name in model.columns.rising if ranges.get(name)}
 
 
 def _object_method(territory: Territory) -> Method | None:
@@ -166,8 +172,8 @@ def caveats(reading: Reading, territory: Territory) -> list[str]:
         longest = int(gust.lasting_s(reading.step_s)[used].max(initial=0))
         if longest > saved.get("step_s", HOUR_S):
             notes.append(
-                f"Steps are up to {longest / HOUR_S:g} h long, and each step's gust counts for "
-                "all of its hours."
+                f"Steps are up to {longest / HOUR_S:g} h long, so the hours of strong wind are "
+                "estimates."
             )
         if gust.statistic == "instant" and saved.get("gust") == "maximum" and not reading.gust_map:
             notes.append(

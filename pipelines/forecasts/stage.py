@@ -20,6 +20,7 @@ from windthrow.pipelines.forecasts.lasting import duration_model, durations
 from windthrow.pipelines.forecasts.members import Reading, Recipe, run_member
 from windthrow.pipelines.forecasts.section import ForecastSection
 from windthrow.pipelines.forecasts.sources import read_run
+from windthrow.pipelines.forecasts.staleness import staleness
 from windthrow.pipelines.forecasts.tables import Ensemble, Tables
 from windthrow.pipelines.forecasts.territory import Subject, Territory, open_model, study_of
 from windthrow.pipelines.modelling.publishing import Made, Request
@@ -35,7 +36,7 @@ from windthrow.storage.publishing import key_of
 from windthrow.storage.training_table.parts import TableLike
 from windthrow.storage.weather.series import Selection
 
-_ALGORITHM = 1
+_ALGORITHM = 2
 Levels = Mapping[str, float] | Sequence[float]
 
 
@@ -104,6 +105,10 @@ def forecast(
         recipe = preparation.recipe_of(run, reading, territory, damage)
         if past := overlap or usual.overlap:
             reading, notes = _corrected(reading, past, selection, weather, territory, compute)
+        last = Previous.find(previous, target, _stamp(run.issued), _stamp(reading.times[0]))
+        if last and last.model_digest != territory.card()["model_digest"]:
+            notes.append(f"No change is shown: the run issued {last.issued} used another model.")
+            last = None
         work = _Work(
             territory=territory,
             run=run,
@@ -113,8 +118,9 @@ def forecast(
             levels=named,
             history=History.of(history, territory),
             lasting=lasting,
-            previous=Previous.find(previous, target, _stamp(run.issued), _stamp(reading.times[0])),
+            previous=last,
             notes=notes,
+            warnings=staleness(settings) if settings and not (model or usual.model) else [],
         )
         request = Request(FORECAST, work.key, {})
         files = request.publish(target, lambda: work.make(compute))
@@ -164,6 +170,7 @@ class _Work:
     lasting: Durations | None
     previous: Previous | None
     notes: list[str]
+    warnings: list[str]
 
     @property
     def card(self) -> dict[str, Any]:
@@ -185,6 +192,7 @@ class _Work:
         damage, correction = self.recipe.damage, self.reading.gust_map
         return key_of(
             [_ALGORITHM, self.territory.key, self.run.key, self.card, self.levels],
+            [self.notes, self.warnings],
             None if self.regions is None else pd.util.hash_pandas_object(self.regions).to_numpy(),
             self.history and self.history.table.digest,
             self.lasting and self.lasting.output.digest,
@@ -215,7 +223,8 @@ class _Work:
         if self.previous:
             tables = self.previous.added_to(tables)
         tables["areas"]["geometry"] = tables["areas"].pop("geometry")
-        card = self.card | {"notes": notes}
+        warnings = ensemble.warnings(self.recipe.highest) + self.warnings
+        card = self.card | {"warnings": warnings, "notes": notes}
         return Forecast.encode(card, tables), text.describe(card, tables)
 
     def _add_durations(

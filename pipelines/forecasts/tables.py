@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from windthrow.pipelines.forecasts.members import MemberResult
 from windthrow.pipelines.forecasts.territory import Territory, utc
 
 Tables = dict[str, pd.DataFrame]
+# Unfamiliar weather is mentioned once this share of the expected outages comes from it.
+_NOTABLE_SHARE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,15 +77,16 @@ class Ensemble:
             figures, drawn = self.outcome.total(areas)
             served = {} if customers is None else {"customers": np.nansum(customers[areas])}
             worst = {"worst_time": self._worst_time(areas)} if self.has_gust else {}
-            totals.append({"region": region} | served | figures | worst)
+            partial = figures["areas_unknown"] > 0
+            totals.append({"region": region} | served | figures | {"lower_bound": partial} | worst)
             for name, level in self.levels.items():
                 chance = np.mean(drawn > level) if figures["areas"] else np.nan
-                levels.append((region, name, level, chance))
+                levels.append((region, name, level, chance, partial))
         tables = {"totals": pd.DataFrame(totals)}
         if self.has_gust:
             tables["totals"]["worst_time"] = utc([total["worst_time"] for total in totals])
         if levels:
-            names = ["region", "level", "customers_out", "probability"]
+            names = ["region", "level", "customers_out", "probability", "lower_bound"]
             tables["levels"] = pd.DataFrame(levels, columns=names)
         return {name: table.astype({"region": "string"}) for name, table in tables.items()}
 
@@ -95,27 +99,55 @@ class Ensemble:
         return times[order][running.searchsorted(running[-1] / 2)]
 
     def _storms(self) -> pd.DataFrame:
-        rows = [(m.number, w.start, w.end, total) for m in self.members for w, total in m.storms]
-        member, start, end, expected = zip(*rows, strict=True)
-        return pd.DataFrame(
-            {"member": member, "start": utc(start), "end": utc(end), "expected": expected}
+        rows = [(m.number, w.start, w.end, *sums) for m in self.members for w, *sums in m.storms]
+        member, start, end, expected, partial = zip(*rows, strict=True)
+        window = {"member": member, "start": utc(start), "end": utc(end)}
+        return pd.DataFrame(window | {"expected": expected, "lower_bound": partial})
+
+    def _share(self, chosen: Sequence[Any]) -> float:
+        """Of the expected outages, that in the areas chosen for each member."""
+        expected = np.stack([member.outcome.expected for member in self.members])
+        expected[:, np.isnan(self.outcome.expected)] = 0
+        return float(sum(map(np.sum, map(np.multiply, expected, chosen))) / (expected.sum() or 1))
+
+    def warnings(self, highest: Mapping[str, float]) -> list[str]:
+        """Why the total is too low. `highest` is as in the members' recipe."""
+        said, count = [], len(self.outcome.expected)
+        if unknown := int(np.isnan(self.outcome.expected).sum()):
+            said.append(
+                f"Only {count - unknown:,} of {count:,} areas are covered, so totals and chances "
+                "are lower bounds. The others have no weather or no customers count."
+            )
+        passed = [np.any(~np.isnan(list(m.records.values())), axis=0) for m in self.members]
+        if self._share(passed) >= _NOTABLE_SHARE:
+            said.append(self._stronger(highest))
+        return said
+
+    def _stronger(self, highest: Mapping[str, float]) -> str:
+        """Names the peak gust if that is a record, and else the feature that is one most widely."""
+        records = pd.concat(pd.DataFrame(member.records) for member in self.members)
+        name = "gust_max" if "gust_max" in records else records.count().sort_index().idxmax()
+        units = f" {self.territory.model.columns.units.get(name, '')}".rstrip()
+        some = sum(name in member.records for member in self.members)
+        members = f" in {some} of {len(self.members)} members" * (len(self.members) > 1)
+        return (
+            "Stronger than any storm that the model learnt from, so the figures are probably too "
+            f"low: {name} passes training's highest ({highest[name]:,.1f}{units}){members}, and "
+            f"reaches {records[name].max():,.1f}."
         )
 
     def caveats(self, gust_ms: float) -> list[str]:
-        outcome, count = self.outcome, len(self.members)
-        unknown = int(np.isnan(outcome.expected).sum())
-        known = ~np.isnan(outcome.expected)
-        beyond = np.nansum(outcome.expected * outcome.outside_range) / (
-            np.nansum(outcome.expected) or 1
+        count = len(self.members)
+        # A calm member is unlike any storm, which is no reason to doubt that it does little harm.
+        beyond = self._share(
+            [m.outcome.outside_range & (not m.is_calm and not m.records) for m in self.members]
         )
         several = sum(len(member.storms) > 1 for member in self.members)
         edges = sum(bool((member.wind[[0, -1]] >= gust_ms).any()) for member in self.members)
         gaps = sum(member.has_gaps for member in self.members)
         said = {
-            f"{unknown:,} of {len(known):,} areas have no weather or no customers count, and are "
-            "left out of the totals.": unknown,
             f"{beyond:.0%} of the expected outages come from conditions beyond the range that the "
-            "model was trained on.": beyond >= 0.05,
+            "model was trained on.": beyond >= _NOTABLE_SHARE,
             f"{several} of {count} members have more than one storm, and their storms are added "
             "up. Use --start and --end to look at one.": several,
             f"In {edges} of {count} members it is windy at the first or last step, so the figures "

@@ -21,10 +21,10 @@ from windthrow.storage.forecasts import Forecast
 # As many rows as fit one sheet of A4 or US Letter.
 _AREAS, _REGIONS, _LEVELS, _ANALOGUES = 6, 5, 5, 3
 _OUTLOOK: Columns = {
-    "expected": ("Expected", words.count),
+    "expected": ("Expected", format),
     "range": ("P10 to P90", format),
     "change": ("Change", words.signed),
-    "probability": ("Chance", words.chance),
+    "probability": ("Chance", format),
     "worst_time": ("Worst wind (UTC)", words.weekday),
 }
 
@@ -36,7 +36,7 @@ def briefing(forecast: Forecast) -> Page:
     issued = f" Issued {words.minute(card['issued'])} UTC." if card["issued"] else ""
     unit = words.unit_of(card["label"])
     sections = [
-        Section("headline", "", [_headline(forecast, unit)]),
+        Section("headline", "", list(_headline(forecast, unit))),
         Section("where", "", [Picture.of("", plots.forecast_map(forecast), "png")]),
         Section("when", "", list(_beside_the_map(forecast, unit))),
         Section("lists", "", list(_lists(forecast, unit))),
@@ -46,19 +46,24 @@ def briefing(forecast: Forecast) -> Page:
     return Page(title, f"{period}, from {members}.{issued}", sections)
 
 
-def _headline(forecast: Forecast, unit: str) -> Tiles:
-    totals = forecast.table("totals")
-    whole, tiles = totals.iloc[0], {}
-    tiles[f"{unit}, expected"] = words.count(whole["expected"])
-    if len(spread := words.ranges(totals[:1], "p10", "p90")):
-        tiles["P10 to P90"] = spread.iloc[0]
+def _headline(forecast: Forecast, unit: str) -> Iterator[Block]:
+    whole, tiles = _written(forecast.table("totals")[:1]).iloc[0], {}
+    where = f" in {whole['covered']} areas" if whole["lower_bound"] else ""
+    tiles[f"{unit}, expected{where}"] = whole.fillna(words.UNKNOWN)["expected"]
+    if pd.notna(whole["range"]):
+        tiles["P10 to P90"] = whole["range"]
     if pd.notna(whole.get("worst_time")):
         tiles["worst wind (UTC)"] = words.weekday(whole["worst_time"])
     if pd.notna(whole.get("change")):
         before = forecast.card["previous_issued"]
         since = f"the run of {words.weekday(before)}" if before else "the previous run"
         tiles[f"since {since}"] = words.signed(whole["change"])
-    return Tiles(tiles)
+    yield Tiles(tiles)
+    if warnings := forecast.card["warnings"]:
+        yield Text(" ".join(warnings), "warning")
+    for text in words.summed_peaks(forecast.card["label"]):
+        levels = " The staffing levels are compared with that sum." * ("levels" in forecast.tables)
+        yield Text(text + levels, "note")
 
 
 def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
@@ -67,11 +72,11 @@ def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
         columns: Columns = {
             "level": ("Level", str),
             "customers_out": (unit.capitalize(), words.count),
-            "probability": ("Chance", words.chance),
-            "previous_probability": ("Last run", words.chance),
+            "probability": ("Chance", format),
+            "previous_probability": ("Last run", format),
         }
         if len(whole := levels[levels["region"].isna()]):
-            yield Table.of("Passing the staffing levels", whole, columns, _LEVELS)
+            yield Table.of("Passing the staffing levels", _written(whole), columns, _LEVELS)
     if "wind" in forecast.tables:
         share = words.percent(forecast.card["area_share"])
         yield Picture.of(
@@ -82,7 +87,8 @@ def _beside_the_map(forecast: Forecast, unit: str) -> Iterator[Block]:
 def _lists(forecast: Forecast, unit: str) -> Iterator[Block]:
     totals, areas = forecast.table("totals"), forecast.table("areas")
     if len(totals) > 1:
-        columns: Columns = {"region": ("Region", str)} | _OUTLOOK
+        columns: Columns = {"region": ("Region", str), "covered": ("Areas covered", format)}
+        columns |= _OUTLOOK
         yield Table.of(f"Regions, in {unit}", _worst_first(totals[1:]), columns, _REGIONS)
     columns = {"area": ("Area", str)} | _OUTLOOK | {"gust_ms": ("Gust (m/s)", words.count)}
     columns["long"] = ("Lasts over 6 h", words.chance)
@@ -101,8 +107,22 @@ def _lists(forecast: Forecast, unit: str) -> Iterator[Block]:
 
 
 def _worst_first(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.sort_values("expected", ascending=False, kind="stable")
-    return rows.assign(range=words.ranges(rows, "p10", "p90"))
+    return _written(rows.sort_values("expected", ascending=False, kind="stable"))
+
+
+def _written(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the figures that can be lower bounds as text, which says so where they are."""
+    texts = {"range": words.ranges(rows, "p10", "p90").reindex(rows.index)}
+    for name in rows.filter(["expected", "probability", "previous_probability"]):
+        write = words.count if name == "expected" else words.chance
+        texts[name] = rows[name].map(write, na_action="ignore").astype("str")
+    for name, text in texts.items():
+        flag = "previous_lower_bound" if name.startswith("previous_") else "lower_bound"
+        if flag in rows:
+            texts[name] = text.mask(rows[flag].fillna(False), text.dropna().map(words.at_least))
+    if "areas_unknown" in rows and rows["lower_bound"].any():
+        texts["covered"] = rows.apply(words.covered, axis=1)
+    return rows.assign(**texts)
 
 
 def _notes(forecast: Forecast) -> Iterator[str]:

@@ -32,6 +32,8 @@ def overview(contents: Contents) -> Iterator[Block]:
         tiles["storms tracked"] = words.count(contents.outputs["storms"].meta["counts"]["storms"])
     if tiles.keys() - {"areas"}:
         yield Tiles(tiles)
+    if "table" in contents.outputs and not contents.is_nightly and pd.notna(largest):
+        yield from (Text(text, "note") for text in words.summed_peaks(contents.label))
     if "evaluation" in contents.outputs:
         yield Text(_verdict(contents))
     if left_out := contents.left_out:

@@ -16,6 +16,22 @@ def unit_of(label: str) -> str:
     return _UNITS.get(label, label.replace("_", " "))
 
 
+def summed_peaks(label: str) -> list[str]:
+    """What must be said beside a total, if the label is a peak."""
+    text = "A total is the sum of each area's own peak, so fewer are out at any one moment."
+    return [text] if label == "customers_out" else []
+
+
+def at_least(text: str) -> str:
+    """A written count, range or chance, as a lower bound."""
+    return f"at least {text.replace('<1', '0').replace('>', '')}"
+
+
+def covered(total: Any) -> str:
+    """How many of a total's areas are in it."""
+    return f"{total['areas']:,} of {total['areas'] + total['areas_unknown']:,}"
+
+
 def count(value: float) -> str:
     return UNKNOWN if pd.isna(value) else f"{round(value):,}"
 

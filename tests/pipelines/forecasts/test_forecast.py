@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -37,6 +39,7 @@ def test_the_command_needs_only_the_study_and_the_files_and_writes_a_briefing(sc
     assert "3 members" in text
     assert "chance of over 2,000 (crews)" in text
     assert "Steps are up to 6 h long" in text
+    assert "sum of each area's own peak" in text
     folder = scene.output / "forecast"
     areas, totals = (
         gpd.read_parquet(folder / "areas.parquet"),
@@ -52,6 +55,8 @@ def test_the_command_needs_only_the_study_and_the_files_and_writes_a_briefing(sc
 def test_longer_steps_and_running_totals_give_the_features_of_hourly_weather(study, tmp_path):
     (tmp_path / "ens.grib2").write_bytes(files.ecmwf([21]))
     hourly = files.ensemble([21], start="2022-01-10T03", hours=46, windy=slice(19, 22))
+    gust = hourly["gust"].values
+    gust[:, [19, 21]] = (gust[:, [20]] + 5) / 2  # A step's maximum is reached in one of its hours.
     hourly["temperature"][:] = 280 - 273.15
     ours, theirs = (forecast(study, s, to=tmp_path / "f") for s in (tmp_path / "ens.grib2", hourly))
     np.testing.assert_allclose(ours.areas[FIGURES], theirs.areas[FIGURES], rtol=1e-4)
@@ -136,6 +141,53 @@ def test_areas_off_the_grid_are_unknown_and_not_calm(study, tmp_path):
     found = forecast(study, files.ensemble([20, 22]).isel(lon=slice(4)), to=tmp_path)
     assert found.areas[FIGURES].isna().all(axis=1).tolist() == ([False] * 4 + [True] * 2) * 4
     assert found.totals[["areas", "areas_unknown"]].iloc[0].tolist() == [16, 8]
+
+
+def test_a_total_that_lacks_areas_is_a_lower_bound_with_no_change(study, tmp_path):
+    areas = studies.districts().assign(side=[*"WWMMME"] * 4)
+    options = {"areas": areas, "region": "side", "levels": [500], "to": tmp_path}
+    forecast(study, files.ensemble([22]), **options)
+    with collect() as summary:
+        west = files.ensemble([22], start="2022-01-10T06").isel(lon=slice(4))
+        found = forecast(study, west, **options)
+    totals, levels = found.totals, found.table("levels")
+    assert totals["region"][1:].tolist() == ["E", "M", "W"]
+    for marked in (totals["lower_bound"], levels["lower_bound"], totals["change"].isna()):
+        assert marked.tolist() == [True, True, True, False]
+    for said in ("M (8 of 12 areas), at least", "over 500: at least", "WARNING: Only 16 of 24"):
+        assert said in str(summary)
+    whole = forecast(study, files.ensemble([22], start="2022-01-10T12"), **options)
+    assert whole.table("levels")["previous_lower_bound"].tolist() == [True, True, True, False]
+
+
+def test_a_record_storm_is_warned_of_and_a_calm_day_is_not(study, tmp_path):
+    calm = forecast(study, files.ensemble([5], hours=48), to=tmp_path).card
+    assert not calm["warnings"]
+    assert not any("beyond" in note for note in calm["notes"])
+    (warning,) = forecast(study, files.ensemble([20, 40]), to=tmp_path).card["warnings"]
+    assert "too low: gust_max passes training's highest (27.0 m/s)" in warning
+    assert "in 1 of 2 members, and reaches 45.0" in warning
+
+
+def test_a_study_edited_since_its_run_is_warned_of_but_not_one_that_moved(scene, tmp_path):
+    run = files.ensemble([20])
+    forecast(scene.file(), run, to=tmp_path / "f")
+    edited = scene.file(outages={"files": "other.csv"})
+    (warning,) = forecast(edited, run, to=tmp_path / "f").card["warnings"]
+    assert "[outages] files changed" in warning
+    given = forecast(edited, run, model=scene.output / "model", to=tmp_path / "f")
+    assert not given.card["warnings"]
+    scene.file(title="Renamed", forecast={"region": "poles"})
+    moved = shutil.copytree(scene.folder, tmp_path / "moved")
+    assert not forecast(moved / "study.toml", run).card["warnings"]
+
+
+def test_runs_of_two_models_are_not_compared(scene, study, tmp_path):
+    forecast(study, files.ensemble([20]), to=tmp_path)
+    later = files.ensemble([20], start="2022-01-10T06")
+    found = forecast(study, later, model=trained(scene), to=tmp_path)
+    assert "change" not in found.totals
+    assert any("used another model" in note for note in found.card["notes"])
 
 
 def without_hours(run):

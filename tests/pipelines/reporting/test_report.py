@@ -131,6 +131,7 @@ def test_outage_totals_alone_give_a_map_and_skip_leaves_the_report_out(tmp_path)
     page = Parsed(pipelines.report(study).html)
     total = totals().groupby("event")["customers_out"].sum()["Bo"]
     assert ["Bo", f"{total:,}"] in page.rows
+    assert "sum of each area's own peak" in page.text
     assert list(page.data[0]["views"][0]["values"]) == ["observed"]
 
 
@@ -182,6 +183,14 @@ def test_a_briefing_gives_the_stored_totals_and_the_worst_first():
     assert worst[1:] == ["2,300", "575 to 4,600", "-460", ">99 %", "Wed 10 Feb 00:00", "31", "40 %"]
     assert ["Storm 0", words.UNKNOWN] in [row[:2] for row in page.rows]
     assert "script" not in [tag for tag, _ in page.tags]
+    assert "sum of each area's own peak" in page.text
+
+
+def test_a_briefing_marks_totals_that_lack_areas_and_warns_beside_them():
+    page = Parsed(pipelines.report(reports.forecast(partial=True)).html)
+    assert page.text.index("at least 27,600") < page.text.index("too low") < page.text.index("Pass")
+    assert ["Level 0", "9,000", "at least 30 %", "<1 %"] in page.rows
+    assert ["I", "6 of 8", "at least 5,600"] in [row[:3] for row in page.rows]
 
 
 def test_a_briefing_has_only_what_the_forecast_has():
