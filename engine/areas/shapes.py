@@ -13,7 +13,9 @@ Shapes = NDArray[np.object_]
 
 def normalise(shapes: Shapes) -> tuple[Shapes, int]:
     """Valid flat shapes within -180 to 180, cut at the antimeridian, and how many were invalid."""
-    shapes = shapely.force_2d(shapes)
+    shapes = np.array(shapes, dtype=object)
+    raised = shapely.get_coordinate_dimension(shapes) > 2
+    shapes[raised] = shapely.force_2d(shapes[raised])
     west, _, east, _ = shapely.bounds(shapes).T
     for n in np.flatnonzero(east - west > 180):
         shapes[n] = _unwrapped(shapes[n])

@@ -235,7 +235,7 @@ def _peaks_piece(
         **(placer.counts if placer else {}),
     }
     remarks = [*(placer.remarks if placer else []), *([NO_EVENTS] if events.empty else [])]
-    labelled = events["event"].isin(peaks["event"])
+    labelled = events["event"].isin(peaks["event"].unique())
     if len(unknown := events.loc[~labelled, "event"]):
         first, more = unknown.iloc[0], f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
         remarks.append(f"The record covers too little of event {first}{more} to give labels.")
