@@ -20,8 +20,8 @@ class Readings:
 
     ids: list[str]
     times: Seconds
-    area: NDArray[np.int32]
-    step: NDArray[np.int32]
+    area: NDArray[np.integer]
+    step: NDArray[np.integer]
     customers: NDArray[Any]
     storms: Seconds | None = None
 
@@ -37,7 +37,9 @@ def by_area(
     for batch, position in zip(batches, positions, strict=True):
         _count(batch.area, position, offsets[1:])
     offsets = offsets.cumsum()
-    step, value = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    # Touching fresh memory is most of the cost, so values stay as narrow as they came.
+    narrow = all(batch.customers.dtype == np.float32 for batch in batches)
+    step, value = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], "f4" if narrow else "f8")
     free = offsets[:-1].copy()
     for batch, position in zip(batches, positions, strict=True):
         steps = np.searchsorted(times, batch.times)

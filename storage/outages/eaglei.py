@@ -77,6 +77,8 @@ def _lines(file: Location, start: int, stop: int) -> pa.Buffer:
             stream.seek(stop - 1)
             stream.readline()
             stop = stream.tell()
+        if file.is_local:
+            return pa.py_buffer(file.map()[start:stop])
         stream.seek(start)
         return pa.py_buffer(stream.read(max(stop - start, 0)))
 
@@ -88,13 +90,14 @@ def _readings(table: Any, counts: list[str]) -> Readings | None:
     if (customers < 0).any() or np.isinf(customers).any():
         return None
     codes, area = _encoded(table["fips_code"])
-    times, step = _encoded(table["run_start_time"].cast(pa.int64()))
+    times, step = _encoded(table["run_start_time"])
     ids = [f"{code:05d}" for code in codes.tolist()]
-    return Readings(ids=ids, times=times, area=area, step=step, customers=customers)
+    return Readings(ids=ids, times=times.view(np.int64), area=area, step=step, customers=customers)
 
 
 def _encoded(column: Any) -> tuple[Any, Any]:
     encoded = pc.dictionary_encode(column)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
-    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    kind = np.uint16 if len(encoded.dictionary) <= 2**16 else np.int32
+    return encoded.dictionary.to_numpy(), encoded.indices.to_numpy().astype(kind)

@@ -49,7 +49,7 @@ def encode_series(series: Series, part: int, settings: dict[str, Any]) -> memory
     columns = {
         "area": pa.array(series.areas.to_numpy(object), pa.string()).take(area),
         "time": times(timeline.times, out.first),
-        "customers_out": out.value[rows],
+        "customers_out": out.value[rows].astype(np.float64, copy=False),
     }
     if timeline.log:
         columns["until"] = times(timeline.until, out.last)
