@@ -14,6 +14,8 @@ from windthrow.engine.models.rows import Array
 
 _ROWS_AT_ONCE = 8192
 _SAMPLED = 2000
+# An encoder's last digits depend on the other texts in its batch, and a tree could split on them.
+_DECIMALS = 1
 _NEARLY_ALWAYS = 0.9
 _YEAR_S = 365.25 * DAY_S
 _RECENT_HOURS = (6, 24, 168)
@@ -137,11 +139,13 @@ def _text(posts: Posts, basis: Array, area: Array, ends: Array) -> Array:
     rows, steps = np.nonzero(counts)
     for first in range(0, len(rows), _ROWS_AT_ONCE):
         row, step = rows[first : first + _ROWS_AT_ONCE], steps[first : first + _ROWS_AT_ONCE]
-        found[row, step, 1:] = (posts.pooled(area[row], ends[row, step]) - basis[0]) @ basis[1:].T
+        along = (posts.pooled(area[row], ends[row, step]) - basis[0]) @ basis[1:].T
+        found[row, step, 1:] = along.round(_DECIMALS)
     return found
 
 
 def _principal_axes(posts: Posts, span: tuple[int, int], dimensions: int) -> Array:
+    """The mean, then the axes in units of their deviation; zero for those of rounding alone."""
     from sklearn.utils.extmath import randomized_svd
 
     ends = -(-posts.time // STEP_S) * STEP_S
@@ -149,5 +153,7 @@ def _principal_axes(posts: Posts, span: tuple[int, int], dimensions: int) -> Arr
     chosen = np.random.default_rng(0).permutation(inside)[: 5 * _SAMPLED]
     pooled = posts.pooled(posts.area[chosen], ends[chosen])
     mean = pooled.mean(axis=0)
-    axes = randomized_svd(pooled - mean, min(dimensions, *pooled.shape), random_state=0)[2]
-    return np.vstack([mean, axes])
+    _, size, axes = randomized_svd(pooled - mean, min(dimensions, *pooled.shape), random_state=0)
+    deviation = size / len(pooled) ** 0.5
+    rounding = np.finfo(np.float16).eps * np.abs(pooled).max()
+    return np.vstack([mean, axes / np.where(deviation > rounding, deviation, np.inf)[:, None]])

@@ -29,7 +29,7 @@ from windthrow.storage.publishing import key_of
 from windthrow.storage.tables import TableSource, describe
 
 # Raise this when a change to the models changes their results.
-_ALGORITHM = 2
+_ALGORITHM = 3
 _TEXTS_A_TASK = 2048
 _EVER = 2**33
 # A prediction reads up to 72 hours, and a snapshot up to 48, before a cut-off up to 48 before it.
