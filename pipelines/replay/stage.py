@@ -22,6 +22,7 @@ from windthrow.pipelines.forecasts.territory import Scorer, Subject, Territory, 
 from windthrow.pipelines.replay import text
 from windthrow.pipelines.replay.storms import Replay, describe_storms, read_scenario, replay_year
 from windthrow.pipelines.replay.tables import Exposure, middles
+from windthrow.pipelines.reporting import words
 from windthrow.pipelines.runtime import summary
 from windthrow.pipelines.runtime.compute import Compute, Scheduler, connect
 from windthrow.pipelines.runtime.damage import find_damage, forget
@@ -238,15 +239,17 @@ def _summarise(
         (name, *read_scenario(folder, pieces, n, len(territory.areas)))
         for n, name in enumerate(names)
     )
+    model = territory.card()
+    notes = text.caveats(exposure, tables, territory.event_source)
     card = (
-        territory.card()
+        model
         | span
         | {
             "years": exposure.record.years,
             "storms": int(exposure.storms["replayed"].sum()),
             "confidence": CONFIDENCE,
             "scenarios": names,
-            "notes": text.caveats(exposure, tables, territory.event_source),
+            "notes": words.summed_peaks(model["label"]) + notes,
         }
     )
     meta = {"report": text.describe(card, tables)}

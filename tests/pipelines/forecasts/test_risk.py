@@ -67,6 +67,7 @@ def test_every_storm_is_replayed_and_a_what_if_is_compared(model, tmp_path):
     assert whole["open_above"].tolist() == whole["high"].isna().tolist() == [False, True, True]
     assert whole["beyond_record"].tolist() == whole["customers_out"].isna().tolist() == [0, 0, 1]
     assert any("intervals are open" in note for note in found.card["notes"])
+    assert any("each area's own peak" in note for note in found.card["notes"])
     assert (
         found.table("curve").query("scenario == 'today'")["customers_out"].is_monotonic_increasing
     )
