@@ -65,7 +65,7 @@ CASES = [
     ("File of areas", "4 GiB", AREAS, "a.gpkg", past.sparse(4 * GIB + 1)),
     ("File of areas, gzip", "4 GiB", AREAS, "a.geojson.gz",
      past.repeated(COLLECTION, f"{FEATURE},", size=4 * GIB)),
-    ("Raster cells", "104,857,600,000", TABLE.replace("--table", "--canopy"), "r.tif",
+    ("Raster cells", "100,000 tiles", TABLE.replace("--table", "--canopy"), "r.tif",
      past.raster(330_000)),
     ("Text table", "4 GiB", TABLE, "t.csv", past.sparse(4 * GIB + 1, POLES[0] + POLES[1] * 50_000)),
     ("Text table, gzip", "4 GiB", TABLE, "t.csv.gz", past.repeated(*POLES, size=4 * GIB)),

@@ -61,8 +61,8 @@ def tiles(raster: DatasetReader, shapes: Shapes, *, source: object) -> list[Tile
     numbers, starts = np.unique(tile, return_index=True)
     if len(numbers) > MAX_TILES:
         raise InputError(
-            f"The areas cover over {MAX_TILES * TILE_CELLS**2:,} cells of {source}, which is the "
-            "limit. Give a coarser raster."
+            f"The areas reach over {MAX_TILES:,} tiles of {TILE_CELLS:,} cells a side in {source}, "
+            "which is the limit. Give a coarser raster."
         )
     groups = zip(numbers, np.split(owner, starts[1:]), strict=False)
     trim = not (hits[1].size or hits[2].size)
