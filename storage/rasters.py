@@ -13,7 +13,6 @@ from windthrow.storage import buckets
 from windthrow.storage.buckets.siblings import Siblings
 from windthrow.storage.location import Location, Source
 
-RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt")
 # GDAL's default is a share of the machine's memory, which blocks that are read once would fill.
 _CACHE_BYTES = 64 << 20
 

@@ -17,6 +17,11 @@ def in_a_row(ids):
     return boxes(**{name: (-84 + n / 2, 42, -83.5 + n / 2, 42.5) for n, name in enumerate(ids)})
 
 
+def area_km2(shapes):
+    """On the sphere, by PROJ."""
+    return gpd.GeoSeries(shapes, crs=4326).to_crs("+proj=cea +R=6371008.8").area.to_numpy() / 1e6
+
+
 def write_raster(path, values, transform, crs=4326, **options):
     values = np.asarray(values)
     shape = {"height": values.shape[0], "width": values.shape[1], "dtype": values.dtype.name}

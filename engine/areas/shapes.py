@@ -6,8 +6,6 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from windthrow.engine.grid import EARTH_RADIUS_KM
-
 Shapes = NDArray[np.object_]
 
 
@@ -64,16 +62,6 @@ def _cut(shape: Any) -> Any:
 
 def _joined(parts: Shapes, dimension: int) -> Any:
     return shapely.union_all(parts[shapely.get_dimensions(parts) == dimension])
-
-
-def area_km2(shapes: Shapes) -> NDArray[np.float64]:
-    """True area on the sphere."""
-
-    def equal_area(points: NDArray[np.float64]) -> NDArray[np.float64]:
-        lon, lat = np.radians(points).T
-        return np.column_stack([lon, np.sin(lat)]) * EARTH_RADIUS_KM
-
-    return shapely.area(shapely.transform(shapely.segmentize(shapes, 0.1), equal_area))
 
 
 def centres(shapes: Shapes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -56,7 +56,7 @@ class Atlas:
     def __init__(self, areas: pd.DataFrame | None, extent: Any = None) -> None:
         self._areas = areas
         given = np.array([extent]) if areas is None else np.asarray(areas["geometry"].array)
-        self._shapes, self._east_of = unwrapped(given)
+        self._shapes, _ = unwrapped(given)
         self.bounds = shapely.total_bounds(self._shapes)
         self.span = max(*(self.bounds[2:] - self.bounds[:2]), 1e-3)
         self.remarks: list[str] = []

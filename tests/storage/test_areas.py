@@ -8,9 +8,9 @@ import pyproj
 import pytest
 import shapely
 
-from tests.places import boxes, in_a_row
+from tests.places import area_km2, boxes, in_a_row
 from windthrow import pipelines
-from windthrow.engine.areas.shapes import area_km2, centres
+from windthrow.engine.areas.shapes import centres
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.places.section import AreasSection
 from windthrow.storage.areas import read_areas, reading

@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 import shapely
 
-from tests.places import boxes, in_a_row
+from tests.places import area_km2, boxes, in_a_row
 from windthrow import pipelines
-from windthrow.engine.areas.shapes import area_km2
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.stations import blocks, stage
 from windthrow.pipelines.stations.section import StationsSection
