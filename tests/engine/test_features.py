@@ -81,3 +81,22 @@ def test_an_object_covers_the_centres_that_its_outline_holds():
     steps, largest = cover.reduce(outlines, TIMES[[0, 0, 1]], np.array([[20], [30], [25]]))
     assert steps.tolist() == [1, 0, 2, 0]
     assert largest[:, 0].tolist() == [20, 0, 30, 0]
+
+
+@given(st.integers(0, 10**6), st.integers(0, 6))
+def test_cover_matches_shapely_also_on_edges_and_corners(seed, count):
+    random = np.random.default_rng(seed)
+    cells = [
+        np.argwhere(random.random((6, 6)) < 0.6) + random.integers(-6, 6) for _ in range(count)
+    ]
+    squares = [shapely.union_all(shapely.box(*at.T, *at.T + 1)) for at in cells]
+    outlines = np.array(squares, object)
+    outlines[::2] = shapely.transform(outlines[::2], lambda xy: xy @ [[1, 1], [-2, 1]])
+    lon, lat = np.c_[random.integers(-12, 24, (2, 200)) / 2, random.uniform(-6, 12, (2, 200))]
+    moments, values = np.sort(random.integers(0, 3, count)), random.random((count, 2), "f4")
+    values[random.random(values.shape) < 0.1] = np.nan
+    steps, largest = Cover(lon, lat).reduce(outlines, TIMES[moments], values)
+    held = shapely.intersects_xy(outlines[:, None], lon, lat)
+    np.testing.assert_array_equal(steps, sum(held[moments == n].any(axis=0) for n in range(3)))
+    expected = np.fmax.reduce(held[..., None] * values[:, None], initial=0)
+    np.testing.assert_array_equal(largest, expected)
