@@ -32,6 +32,7 @@ def write_geopackage(layers: Mapping[str, pd.DataFrame], target: Location) -> No
                 file,
                 layer=name,
                 layer_options=options,
+                use_arrow=True,
                 dataset_metadata=_MARK,
                 # Older GDALs, and the QGIS built on them, warn of later versions.
                 dataset_options={"VERSION": "1.2"},
