@@ -1,18 +1,14 @@
 """A study at the scale of an archive: planning 85 years, and memory on the global grid."""
 
 import shutil
-import subprocess
-import sys
-import time
 from dataclasses import asdict
 
 import netCDF4
 import numpy as np
-import psutil
 import zarr
 
 from benchmarks.bench_ingest import write_months
-from benchmarks.measure import seconds
+from benchmarks.measure import seconds, watched
 from benchmarks.simulated_weather import EUROPE, FIELDS, GLOBE, HOURLY
 from windthrow.engine.errors import InputError
 from windthrow.engine.weather.fields import FIELDS as KNOWN
@@ -110,17 +106,6 @@ def write_tiny_months(folder):
             file["time"][:] = month * 730 + np.arange(730)
 
 
-def peak_gib(*arguments):
-    command = [sys.executable, "-m", "windthrow.pipelines", *map(str, arguments)]
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.01)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return peak / 2**30
-
-
 def planned(study, state):
     try:
         table = plan(study)
@@ -158,5 +143,5 @@ def run(report, scratch):
     write_months(scratch / "global", GLOBE, months=1, hours=48)
     command = ("ingest", "weather", scratch / "global", "--to", scratch / "global.zarr")
     report.figure(
-        "peak memory, globe, one worker", peak_gib(*command, "--workers", 1), "GiB", at_most=2
+        "peak memory, globe, one worker", watched(*command, "--workers", 1)[1], "GiB", at_most=2
     )

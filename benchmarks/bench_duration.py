@@ -1,15 +1,11 @@
 """Skill on the Pacific Northwest, and the time and memory of simulated studies."""
 
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks import northwest
-from benchmarks.measure import Report, real_data
+from benchmarks.measure import Report, real_data, watched
 from tests.duration_scenes import Scene
 from windthrow.pipelines import duration, outages
 from windthrow.pipelines.durations.experiments import as_text
@@ -73,14 +69,4 @@ def command(folder: Path, model: str) -> tuple[float, float]:
     """The seconds and peak GiB of a fresh process, on two cores."""
     options = "--weather weather --forecast forecast --areas areas.parquet --lines lines.parquet"
     options += " --land-cover land_cover.parquet --posts posts.parquet --workers 2"
-    arguments = ["duration", "log", *options.split(), "--model", model, "--to", model]
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "windthrow.pipelines", *arguments],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"windthrow duration failed in {folder}")
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+    return watched("duration", "log", *options.split(), "--model", model, "--to", model, cwd=folder)

@@ -1,19 +1,15 @@
 """Outage records: allocation against an overlay per snapshot, and a national EAGLE-I year."""
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import psutil
 import pyarrow as pa
 import pyarrow.csv as pacsv
 import shapely
 
-from benchmarks.measure import Report, real_data, seconds
+from benchmarks.measure import Report, real_data, seconds, watched
 from windthrow.pipelines import outages
 from windthrow.storage.areas import read_areas
 from windthrow.storage.outages.polylines import decode_polygons
@@ -79,13 +75,12 @@ def national_year(report, scratch):
     baseline = seconds(lambda: pacsv.read_csv(file), repeats=2)
     ours = seconds(lambda: outages(file, to=next(folders), **options), repeats=2)
     pa.default_memory_pool().release_unused()
-    command = [sys.executable, "-m", "windthrow.pipelines", "outages", str(file)]
-    wall, memory = watch([*command, "--threshold", "500000", "--to", str(scratch / "command")])
+    wall, peak = watched("outages", file, "--threshold", 500_000, "--to", scratch / "command")
     report.figure(f"pyarrow reads a simulated EAGLE-I year of {rows:,} rows", baseline, "s")
     report.figure(f"outages makes its series and {len(peaks):,} event peaks", ours, "s")
     report.figure("the same as a command, with Python's start", wall, "s")
     report.figure("outages' time over pyarrow's", ours / baseline, "x", at_most=2)
-    report.figure("peak memory of the command", memory / 2**30, "GiB", at_most=3)
+    report.figure("peak memory of the command", peak, "GiB", at_most=3)
 
 
 def write_year(file):
@@ -120,15 +115,3 @@ def write_year(file):
             )
             rows += len(table)
     return rows
-
-
-def watch(command):
-    """The seconds that a command takes, and the most memory that it was seen to hold."""
-    began, memory = time.perf_counter(), 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            memory = max(memory, process.memory_info().rss)
-            time.sleep(0.02)
-    if process.returncode:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - began, memory

@@ -1,11 +1,17 @@
 """Timing and reporting shared by the benchmarks. A target is a ratio from one run."""
 
 import os
+import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 
 def real_data() -> Path | None:
@@ -26,6 +32,26 @@ def seconds(work: Callable[[], Any], *, repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def watched(*arguments: Any, cwd: Path | None = None) -> tuple[float, float]:
+    """The seconds and peak GiB of a windthrow command, with any workers' memory added.
+
+    It reads /proc, because a child's `ru_maxrss` starts from this process's.
+    """
+    command = [sys.executable, "-m", "windthrow.pipelines", *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [child, *child.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            if mark := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
+                peak = max(peak, int(mark[1]) * 1024)
+            time.sleep(0.05)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, command)
+    return time.perf_counter() - start, peak / 2**30
 
 
 @dataclass
