@@ -1,11 +1,12 @@
 """How each tracking variant follows PyStormTracker's cyclones in a real ERA5 winter.
 
-Set WINDTHROW_PEER_PYTHON to an interpreter that can run reference_cyclones.py.
+PyStormTracker needs Python 3.12. On 3.11, set WINDTHROW_PEER_PYTHON to an interpreter that has it.
 """
 
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +17,13 @@ from benchmarks.measure import real_data, seconds
 from windthrow.pipelines import ingest_weather, storms
 
 DEEP_HPA, LONG_STEPS, FOLLOWED_SHARE = 980, 8, 0.8
+PEER = os.environ.get("WINDTHROW_PEER_PYTHON")
 
 
 def reference(source, scratch, pressure):
     """The points inside an object of cyclones that reach 980 hPa and stay inside for two days."""
-    file = Path(os.environ.get("WINDTHROW_CYCLONES", scratch / "cyclones.npz"))
-    if not file.exists():
-        python = os.environ.get("WINDTHROW_PEER_PYTHON", sys.executable)
-        subprocess.run(
-            [python, Path(__file__).with_name("reference_cyclones.py"), source, file], check=True
-        )
+    file, script = scratch / "cyclones.npz", Path(__file__).with_name("reference_cyclones.py")
+    subprocess.run([PEER or sys.executable, script, source, file], check=True)
     points = pd.DataFrame(dict(np.load(file)))
     points["lon"] = (np.round(points["lon"] / 2.5) * 2.5 + 180) % 360 - 180
     points["lat"] = np.round(points["lat"] / 2.5) * 2.5
@@ -50,6 +48,9 @@ def score(points, catalogue):
 
 def run(report, scratch):
     if not (data := real_data()):
+        return
+    if not PEER and not find_spec("pystormtracker"):
+        print("  skipped: set WINDTHROW_PEER_PYTHON to a Python 3.12 or newer with pystormtracker")
         return
     source, store = data / "weather/era5_msl_djf2025.zarr", scratch / "w.zarr"
     points = reference(source, scratch, ingest_weather(source, to=store)["pressure"].load())
