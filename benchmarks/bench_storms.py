@@ -82,7 +82,7 @@ def compare(report, scratch, name, grid, hours, sample_hours, tobac_hours):
             time = seconds(lambda: recipes.with_tobac(part))
             report.figure("  against tobac", ours * time / tobac_hours, "x", at_least=50)
         else:
-            print('  tobac is not installed: pip install ".[bench]"')
+            print("  tobac is not installed: see docs/performance.md")
     both = rate(lambda: storms(store, to=out, workers=2))
     report.figure("  two workers against one", both / ours, "x", at_least=1.6)
     command = [sys.executable, "-m", "windthrow.pipelines", "storms", store, "--to", out]

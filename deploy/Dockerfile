@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t REGISTRY/windthrow:0.1.0 .
-ARG BASE=python:3.11.13-slim-bookworm
+ARG BASE=python:3.14.8-slim-bookworm
 
 FROM ${BASE} AS build
 ARG EXTRAS=s3,gcs,cds,earthdata,kubernetes

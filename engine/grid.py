@@ -67,7 +67,7 @@ class Grid:
         bands = -np.diff(np.sin(np.radians(self.lat_edges)))
         return EARTH_RADIUS_KM**2 * np.radians(self.dlon) * bands
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         """Whether both grids have the same cells."""
         if self.shape != other.shape:
             return False

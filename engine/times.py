@@ -24,7 +24,7 @@ class Period:
     end: np.datetime64 | None = None
 
     @classmethod
-    def of(cls, start: Instant | None = None, end: Instant | None = None) -> "Period":
+    def of(cls, start: Instant | None = None, end: Instant | None = None) -> Period:
         """Read ISO 8601 ends. An end given as a year, month or day includes all of it."""
         first = None if start is None else _instant(start, "start").astype("M8[s]")
         last = None

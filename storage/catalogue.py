@@ -107,7 +107,7 @@ def decode_arrays(file: StoredFile) -> dict[str, NDArray[Any]]:
 class Catalogue:
     """A finished catalogue. Each table is read, and checked, when it is first used."""
 
-    def __init__(self, source: "Source | Output") -> None:
+    def __init__(self, source: Source | Output) -> None:
         self.output = source if isinstance(source, Output) else Output.open(source, CATALOGUE)
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 import tenacity
@@ -25,7 +25,6 @@ _BROKEN = (
     requests.Timeout,
     requests.exceptions.ChunkedEncodingError,
 )
-Result = TypeVar("Result")
 
 
 class DownloadError(WindthrowError):
@@ -116,7 +115,7 @@ def _continue(url: str, partial: Path, version: Path, headers: Mapping[str, str]
                 file.write(part)
 
 
-def _retried(attempt: Callable[[], Result], url: str) -> Result:
+def _retried[Result](attempt: Callable[[], Result], url: str) -> Result:
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(_may_pass),
         wait=_wait_s,

@@ -40,7 +40,7 @@ def write_geopackage(layers: Mapping[str, pd.DataFrame], target: Location) -> No
         target.write(Location.of(file).map())
 
 
-def _distinct(names: "pd.Index | list[str]") -> list[str]:
+def _distinct(names: pd.Index | list[str]) -> list[str]:
     """SQLite ignores case, so a name that repeats another in that way gets an underscore."""
     found: dict[str, str] = {}
     for name in map(str, names):

@@ -36,7 +36,7 @@ class Location:
     path: str
 
     @classmethod
-    def of(cls, source: "Source") -> "Location":
+    def of(cls, source: Source) -> Location:
         if isinstance(source, Location):
             return source
         url = os.fspath(source)
@@ -51,7 +51,7 @@ class Location:
         return cls(fs, path.rstrip("/"))
 
     @classmethod
-    def _in_bucket(cls, url: str) -> "Location":
+    def _in_bucket(cls, url: str) -> Location:
         protocol, _, path = url.partition("://")
         if ":" in path.partition("/")[0] and "@" in path:
             raise InputError(
@@ -65,7 +65,7 @@ class Location:
         except ImportError:
             raise MissingExtraError(redact(url), buckets.EXTRAS[protocol]) from None
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(self.fs, f"{self.path}/{name}")
 
     def __str__(self) -> str:
@@ -89,14 +89,14 @@ class Location:
         return str(self).rpartition("/")[2]
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.fs, self.path.rpartition("/")[0])
 
     def exists(self) -> bool:
         self.fs.invalidate_cache(self.path)
         return bool(self.fs.exists(self.path))
 
-    def require(self) -> "Location":
+    def require(self) -> Location:
         if not self.exists():
             raise InputError(f"{self} does not exist. Check the path.")
         return self
@@ -106,7 +106,7 @@ class Location:
         self.fs.invalidate_cache(self.path)
         try:
             listed = getattr(self.fs, "list_folder", partial(self.fs.ls, detail=False))(self.path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in listed)
 
@@ -144,7 +144,7 @@ class Location:
             with open(self.path, "r+b") as file:
                 os.fsync(file.fileno())
 
-    def write(self, data: Bytes, *, scratch: "Location | None" = None, sync: bool = True) -> None:
+    def write(self, data: Bytes, *, scratch: Location | None = None, sync: bool = True) -> None:
         """Replace the file whole: one PUT, or on disk a file renamed from `scratch`."""
         if not self.is_local:
             self.fs.pipe_file(self.path, bytes(data))

@@ -39,7 +39,7 @@ class PredictionFile:
         content = pa.BufferReader(self.place.read())
         try:
             table = pq.read_table(content)
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             raise DamagedError(f"{self.place} is damaged. Delete it and predict again.") from None
         stamp = json.loads((table.schema.metadata or {}).get(b"windthrow", "{}"))
         if stamp.get("version", 0) > _STAMP["version"]:

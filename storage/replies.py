@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from windthrow.engine.errors import InputError
 from windthrow.storage.download import DownloadError, fetch
@@ -11,7 +11,6 @@ from windthrow.storage.publishing import key_of
 from windthrow.storage.tables.delimited import read_whole
 
 MAX_JSON_BYTES = 512 << 20
-Parsed = TypeVar("Parsed")
 
 
 def read_json(file: Location) -> Any:
@@ -30,7 +29,7 @@ def reply_file(cache: Location, url: str, params: Mapping[str, str]) -> Location
     return cache / f"{key_of(redact(url), dict(params))}.json"
 
 
-def ask(
+def ask[Parsed](
     url: str,
     params: Mapping[str, str],
     *,
@@ -53,7 +52,7 @@ def ask(
         raise DownloadError(f"{error} {said and 'It said: '}{said}".strip(), error.status) from None
     try:
         content = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DownloadError(f"{redact(url)} sent a page instead of data. {advice}") from None
     parsed = parse(content)
     if keep is not None:

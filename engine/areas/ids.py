@@ -40,7 +40,7 @@ class IdMatch:
     def found(self) -> NDArray[np.bool_]:
         return self.positions >= 0
 
-    def require(self, source: object) -> "IdMatch":
+    def require(self, source: object) -> IdMatch:
         """Refuse ids that belong to other areas, or to another edition of them."""
         if self.conflict:
             raise InputError(f"{source}: {self.conflict}")

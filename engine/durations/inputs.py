@@ -74,7 +74,7 @@ class Hourly:
         latest = np.maximum.accumulate(np.where(present, hours, -1))
         return np.where(hours - latest <= _HOLD_HOURS, latest, -1)
 
-    def since(self, time: int) -> "Hourly":
+    def since(self, time: int) -> Hourly:
         """A copy of the hours from `time`, which lets the earlier ones be freed."""
         skipped = min(max(time // HOUR_S - self.first, 0), len(self.values) - 1)
         return Hourly(self.first + skipped, self.values[skipped:].copy(), self.names)

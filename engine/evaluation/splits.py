@@ -45,7 +45,7 @@ class Split:
         start: Instant | None,
         end: Instant | None,
         block_km: float | None,
-    ) -> "Split":
+    ) -> Split:
         first, last = (None if time is None else str(time) for time in (start, end))
         return cls(
             kind=kind and kind.lower(), folds=folds, start=first, end=last, block_km=block_km

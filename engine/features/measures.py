@@ -38,7 +38,7 @@ class Measure:
     days_before: int = 0
 
     @classmethod
-    def named(cls, name: str) -> "Measure | None":
+    def named(cls, name: str) -> Measure | None:
         """`<field>_max`, `_min`, `_mean`, `_sum`, `_hours_<threshold>` or `_before_<days>d`."""
         if name == "freezing_rain_hours":
             return cls("freezing_rain_share", "hours_over", 0.5)

@@ -38,7 +38,7 @@ class Tally:
             else:
                 state += np.einsum("t,ta->a", lasting, values >= threshold)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         """Take in a tally of other frames."""
         self.hours += other.hours
         for key, state in self._state.items():

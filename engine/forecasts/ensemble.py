@@ -58,7 +58,7 @@ class Outcome:
         )
 
     @classmethod
-    def of_members(cls, members: Sequence["Outcome"]) -> Self:
+    def of_members(cls, members: Sequence[Outcome]) -> Self:
         """Each member is equally likely. An area that one of them lacks is unknown."""
         means = {
             name: np.mean([getattr(member, name) for member in members], axis=0)

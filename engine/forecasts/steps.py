@@ -109,10 +109,10 @@ class Timeline:
             beside=np.c_[frame - np.r_[False, joined][frame], frame + np.r_[joined, False][frame]],
         )
 
-    def __getitem__(self, some: slice | NDArray[np.bool_]) -> "Timeline":
+    def __getitem__(self, some: slice | NDArray[np.bool_]) -> Timeline:
         return Timeline(**{name: column[some] for name, column in vars(self).items()})
 
-    def within(self, span: Period) -> "Timeline":
+    def within(self, span: Period) -> Timeline:
         return self[span.holds(self.times)]
 
     def spread(self, values: Values) -> Values:

@@ -120,7 +120,7 @@ def _estimate(
             for _ in range(0 if binary else 2):
                 family = families.NegativeBinomial(alpha=_dispersion(target, result.mu))
                 result = fit(family, start_params=result.params, method="newton", **errors)
-        except (ValueError, np.linalg.LinAlgError):
+        except ValueError, np.linalg.LinAlgError:
             return None
         terms, deviations = result.params, result.bse
     sound = np.isfinite(deviations).all() and (abs(terms[1:]) < _RUNAWAY).all()

@@ -59,7 +59,7 @@ class Expansion:
         kept = values > 1e-9 * values[-1]
         return cls(kernel, centres, vectors[:, kept] / np.sqrt(values[kept]), np.zeros(1))
 
-    def then(self, linear: Any) -> "Expansion":
+    def then(self, linear: Any) -> Expansion:
         """This basis, followed by a linear model fitted on it."""
         weights = self.weights @ linear.coef_.T
         return Expansion(self.kernel, self.centres, weights, np.asarray(linear.intercept_, float))

@@ -37,7 +37,7 @@ class Rows:
         return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence[Rows]) -> Rows:
         if len(parts) == 1:
             return parts[0]
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
@@ -71,7 +71,7 @@ class Profile:
     present: Array
 
     @classmethod
-    def of(cls, rows: Rows) -> "Profile":
+    def of(cls, rows: Rows) -> Profile:
         rated = rows.has_rate
         out, exposure = rows.y[rated], rows.exposure[rated]
         known = ~np.isnan(rows.x)
@@ -88,7 +88,7 @@ class Profile:
             present=known.sum(axis=0),
         )
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: Profile) -> Profile:
         rules: dict[str, Any] = {"top_rate": max, "low": np.minimum, "high": np.maximum}
         pairs = {f.name: (getattr(self, f.name), getattr(other, f.name)) for f in fields(self)}
         return Profile(

@@ -58,7 +58,7 @@ class Spans:
     @classmethod
     def of(
         cls, areas: int, area: ArrayLike, first: ArrayLike, last: ArrayLike, value: ArrayLike
-    ) -> "Spans":
+    ) -> Spans:
         """From rows in any order."""
         area, first = np.asarray(area, np.int64), np.asarray(first, np.int32)
         order = np.argsort(area << 32 | first, kind="stable")

@@ -23,10 +23,10 @@ class Reports:
     def __len__(self) -> int:
         return len(self.value)
 
-    def take(self, rows: NDArray[np.generic] | slice) -> "Reports":
+    def take(self, rows: NDArray[np.generic] | slice) -> Reports:
         return Reports(**{name: column[rows] for name, column in vars(self).items()})
 
-    def in_order(self) -> "Reports":
+    def in_order(self) -> Reports:
         """By site, then time. Reports at one site and time keep their order."""
         key = (self.site.astype(np.int64) << 34) + self.time
         return self if (key[1:] >= key[:-1]).all() else self.take(np.argsort(key, kind="stable"))

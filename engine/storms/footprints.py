@@ -23,21 +23,21 @@ class Footprints:
     @classmethod
     def of(
         cls, runs: Runs, gusts: NDArray[np.float32], storms: NDArray[np.int64], grid: Grid
-    ) -> "Footprints":
+    ) -> Footprints:
         """From objects' runs, the gusts that `gather` gave for them, and each object's storm."""
         starts = runs[:, ROW] * np.int64(grid.columns) + runs[:, START]
         lengths = (runs[:, STOP] - runs[:, START]).astype(np.int64)
         return cls(storms[runs[:, OWNER]], starts, lengths, gusts).merged(grid)
 
-    def __add__(self, other: "Footprints") -> "Footprints":
+    def __add__(self, other: Footprints) -> Footprints:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Footprints(*(np.concatenate(pair) for pair in pairs))
 
-    def select(self, wanted: NDArray[np.bool_]) -> "Footprints":
+    def select(self, wanted: NDArray[np.bool_]) -> Footprints:
         gusts = self.gusts[np.repeat(wanted, self.lengths)]
         return Footprints(self.storms[wanted], self.starts[wanted], self.lengths[wanted], gusts)
 
-    def merged(self, grid: Grid) -> "Footprints":
+    def merged(self, grid: Grid) -> Footprints:
         """With each cell of a storm once, at its peak, in order of storm and cell."""
         order = np.argsort(self.storms, kind="stable")
         return Footprints(

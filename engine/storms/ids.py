@@ -66,7 +66,7 @@ class Handover:
     storms: Serials
 
     @classmethod
-    def empty(cls) -> "Handover":
+    def empty(cls) -> Handover:
         return cls(*np.empty((3, 0), np.int64))
 
     def track_of(self, roots: Serials) -> Serials:
@@ -82,6 +82,6 @@ class Handover:
         places = np.minimum(np.searchsorted(self.objects, roots), len(self.objects) - 1)
         return np.where(self.objects[places] == roots, values[places], roots)
 
-    def after(self, earlier: "Handover") -> "Handover":
+    def after(self, earlier: Handover) -> Handover:
         """With the far ends that lie in the stretch before replaced by their own ids."""
         return Handover(self.objects, earlier.track_of(self.tracks), earlier.storm_of(self.storms))

@@ -23,7 +23,7 @@ class Links:
     children: Indices
     strengths: Floats
 
-    def __add__(self, other: "Links") -> "Links":
+    def __add__(self, other: Links) -> Links:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Links(*(np.concatenate(pair) for pair in pairs))
 

@@ -25,11 +25,11 @@ class Statistics(NamedTuple):
     coverage: NDArray[np.float32]
 
     @classmethod
-    def empty(cls, frames: int, areas: int) -> "Statistics":
+    def empty(cls, frames: int, areas: int) -> Statistics:
         unknown = np.full((4, frames, areas), np.nan, np.float32)
         return cls._make([*unknown, np.zeros((frames, areas), np.float32)])
 
-    def frames(self, start: int, stop: int) -> "Statistics":
+    def frames(self, start: int, stop: int) -> Statistics:
         """A view of some frames, to pass as `into`."""
         return Statistics(*(values[start:stop] for values in self))
 

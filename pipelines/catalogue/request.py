@@ -70,7 +70,7 @@ class Request:
         start: Instant | None,
         end: Instant | None,
         **settings: Any,
-    ) -> "Request":
+    ) -> Request:
         """`earlier` is the catalogue to be replaced, whose reference period stays unless given."""
         method, rasters, reference = checked_settings(**settings)
         layers = tuple(layer for layer in method.layers if layer.field in cube.fields)

@@ -82,7 +82,7 @@ def _paths(shapes: NDArray[Any]) -> NDArray[Any]:
     points, stroke = shapely.get_coordinates(lines, return_index=True)
     codes = np.where(np.diff(stroke, prepend=-1), Path.MOVETO, Path.LINETO).astype(Path.code_type)
     cuts = np.searchsorted(owner[stroke], np.arange(1, len(shapes)))
-    pieces = map(Path, np.split(points, cuts), np.split(codes, cuts))
+    pieces = map(Path, np.split(points, cuts), np.split(codes, cuts), strict=True)
     return np.fromiter(pieces, object, len(shapes))
 
 

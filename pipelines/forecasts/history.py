@@ -24,7 +24,7 @@ class History:
     territory: Territory
 
     @classmethod
-    def of(cls, source: TableLike | None, territory: Territory) -> "History | None":
+    def of(cls, source: TableLike | None, territory: Territory) -> History | None:
         """By default the study's table, if it has one with dated events."""
         if source is None:
             source = territory.output("table")

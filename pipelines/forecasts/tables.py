@@ -108,7 +108,8 @@ class Ensemble:
         """Of the expected outages, that in the areas chosen for each member."""
         expected = np.stack([member.outcome.expected for member in self.members])
         expected[:, np.isnan(self.outcome.expected)] = 0
-        return float(sum(map(np.sum, map(np.multiply, expected, chosen))) / (expected.sum() or 1))
+        parts = map(np.multiply, expected, chosen, strict=True)
+        return float(sum(map(np.sum, parts)) / (expected.sum() or 1))
 
     def warnings(self, highest: Mapping[str, float]) -> list[str]:
         """Why the total is too low. `highest` is as in the members' recipe."""

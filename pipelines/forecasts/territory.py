@@ -78,7 +78,7 @@ class Territory:
         areas: AreaSource | None,
         id: str,
         attributes: Source | None,
-    ) -> "Territory":
+    ) -> Territory:
         """What is not given comes from the study. Without one, the subject is the model."""
         peaks = None
         if study is None:

@@ -35,7 +35,7 @@ class ModelSection(Section):
     block_km: float | None = None
 
     @model_validator(mode="after")
-    def _refuse_before_any_work(self) -> "ModelSection":
+    def _refuse_before_any_work(self) -> ModelSection:
         for name in (self.name, *self.compare):
             checked_name(name, classes=False)
         self._split()

@@ -1,7 +1,7 @@
 """Night-light files of any product into a Zarr store."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from windthrow.storage.publishing import Output, key_of
 if TYPE_CHECKING:
     import xarray as xr
 
-Rasters: TypeAlias = "Source | xr.DataArray | xr.Dataset"
+type Rasters = Source | xr.DataArray | xr.Dataset
 STAGE = "ingest lights"
 # Decoding HDF5 holds the GIL. Past this many cells, that costs more than starting processes.
 _CELLS_FOR_PROCESSES = 50_000_000
@@ -35,7 +35,7 @@ _MARGIN_SHARE = 0.05
 
 
 def ingest_lights(
-    files: "Rasters | Sequence[Rasters]",
+    files: Rasters | Sequence[Rasters],
     *,
     to: Source,
     bbox: Sequence[float] | None = None,
@@ -70,7 +70,7 @@ def ingest_lights(
 
 
 def write_store(
-    files: "Rasters | Sequence[Rasters]",
+    files: Rasters | Sequence[Rasters],
     *,
     to: Source,
     bbox: Sequence[float] | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +23,7 @@ from windthrow.storage.tables import SUFFIXES, TableSource, fingerprint, listed
 
 STAGE = "attributes"
 _VERSION = 1
-Tables: TypeAlias = TableSource | Sequence[TableSource]
+type Tables = TableSource | Sequence[TableSource]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,7 +35,7 @@ class Contents:
         self.unit = "customer-nights out" if self.is_nightly else self.row_unit
 
     @classmethod
-    def of(cls, source: "StudySource | Contents") -> "Contents":
+    def of(cls, source: StudySource | Contents) -> Contents:
         if isinstance(source, Contents):
             return source
         study = read_study(source)

@@ -47,7 +47,7 @@ class Table:
     kind = "table"
 
     @classmethod
-    def of(cls, caption: str, frame: pd.DataFrame, columns: Columns, most: int = 20) -> "Table":
+    def of(cls, caption: str, frame: pd.DataFrame, columns: Columns, most: int = 20) -> Table:
         """The first rows, in those of the columns that hold any value."""
         if len(frame) > most:
             caption = f"{caption}: {most} of {len(frame):,}"
@@ -73,7 +73,7 @@ class Picture:
     kind = "picture"
 
     @classmethod
-    def of(cls, caption: str, figure: "Figure", form: str = "svg") -> "Picture":
+    def of(cls, caption: str, figure: "Figure", form: str = "svg") -> Picture:
         """An image element runs no script, whatever text the figure holds."""
         from windthrow.pipelines.reporting.style import saved
 
@@ -89,14 +89,14 @@ def data_address(content: Bytes, form: str) -> str:
 class Gallery:
     """Blocks side by side, as many as fit."""
 
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     kind = "gallery"
 
 
 @dataclass(frozen=True)
 class Folded:
     title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
     kind = "folded"
 
 

@@ -77,7 +77,7 @@ class Request:
     key: str
 
     @classmethod
-    def of(cls, results: Contents | Forecast | Risk, events: Sequence[str] = ()) -> "Request":
+    def of(cls, results: Contents | Forecast | Risk, events: Sequence[str] = ()) -> Request:
         shown = results.digest if isinstance(results, Contents) else dict(results.files)
         form = BRIEFING if isinstance(results, Forecast) else REPORT
         return cls(results, events, form, key_of(_ALGORITHM, shown, events))

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -13,7 +13,6 @@ from matplotlib.text import Text
 
 from windthrow.pipelines.figures.answers import COLOURS
 
-_P = ParamSpec("_P")
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
@@ -27,9 +26,9 @@ _STYLE: dict[Any, Any] = {
 _METADATA = {"svg": dict.fromkeys(("Creator", "Date", "Format", "Type")), "png": {"Software": None}}
 
 
-def styled(draw: Callable[_P, Figure]) -> Callable[_P, Figure]:
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     @wraps(draw)
-    def drawn(*args: _P.args, **options: _P.kwargs) -> Figure:
+    def drawn(*args: P.args, **options: P.kwargs) -> Figure:
         with mpl.rc_context(_STYLE):
             figure = draw(*args, **options)
             # Users' names stay text when the figure is saved later, under other settings.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from windthrow.engine.errors import InputError
 from windthrow.pipelines.runtime.pools import ClusterPool, LocalPool
@@ -17,9 +17,8 @@ from windthrow.storage.location import redact
 if TYPE_CHECKING:
     from distributed import Client
 
-Scheduler: TypeAlias = "str | Client | None"
-Pool: TypeAlias = LocalPool | ClusterPool
-Result = TypeVar("Result")
+type Scheduler = str | Client | None
+type Pool = LocalPool | ClusterPool
 CONNECT_TIMEOUT_S = 15
 # Tasks in flight for each thread: enough to hide latency, while the graph stays small.
 _QUEUE_DEPTH = 3
@@ -32,7 +31,7 @@ class Compute:
     workers: int
     client: "Client | None" = None
 
-    def map(
+    def map[Result](
         self,
         function: Callable[..., Result],
         items: Sequence[Any],
@@ -50,7 +49,7 @@ class Compute:
                 yield ready.pop(following)
                 following += 1
 
-    def batches(
+    def batches[Result](
         self,
         function: Callable[..., Result],
         items: Sequence[Any],
@@ -141,7 +140,7 @@ def connect(workers: int | None = None, scheduler: Scheduler = None) -> Iterator
 
         try:
             client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(
                 f"No Dask scheduler answers at {redact(scheduler)}. Check the address, "
                 "or leave it out to run on this machine."

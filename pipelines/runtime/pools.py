@@ -112,7 +112,7 @@ class ClusterPool:
                 self._client.cancel(list(self.running))
 
 
-def _drain(done: "queue.SimpleQueue[Any]") -> list[Any]:
+def _drain(done: queue.SimpleQueue[Any]) -> list[Any]:
     tasks = []
     with suppress(queue.Empty):
         tasks.append(done.get(timeout=_LOOK_EVERY_S))

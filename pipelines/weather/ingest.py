@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def ingest_weather(
-    sources: "WeatherSource | Sequence[WeatherSource]",
+    sources: WeatherSource | Sequence[WeatherSource],
     *,
     to: Source,
     bbox: Sequence[float] | None = None,
@@ -81,7 +81,7 @@ def is_cds(sources: list[object]) -> bool:
 
 
 def ingest(
-    sources: "WeatherSource | Sequence[WeatherSource]",
+    sources: WeatherSource | Sequence[WeatherSource],
     to: Source,
     selection: Selection,
     *,

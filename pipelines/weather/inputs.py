@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from windthrow.engine.errors import InputError
 from windthrow.storage.location import Location, Source, expand
@@ -16,7 +16,7 @@ from windthrow.storage.weather.sources import is_zarr
 if TYPE_CHECKING:
     import xarray as xr
 
-WeatherSource: TypeAlias = "Source | xr.Dataset | xr.DataArray"
+type WeatherSource = Source | xr.Dataset | xr.DataArray
 ARCO, CDS = "arco", "cds"
 NAMELESS = ""
 _REQUESTS_AT_ONCE = 16
@@ -35,7 +35,7 @@ def short_key(*parts: Any) -> str:
     return key_of(*parts)[:16]
 
 
-def as_listed(sources: "WeatherSource | Sequence[WeatherSource]") -> list[Any]:
+def as_listed(sources: WeatherSource | Sequence[WeatherSource]) -> list[Any]:
     single = isinstance(sources, str | os.PathLike | Location) or hasattr(sources, "coords")
     listed = [sources] if single else list(sources)  # type: ignore[arg-type]
     if not listed:

@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -23,7 +23,7 @@ from windthrow.storage.tables.delimited import COMPRESSION, read_whole
 from windthrow.storage.tables.headers import absent_column
 from windthrow.storage.tables.reading import PARQUET_SUFFIXES
 
-AreaSource: TypeAlias = Source | gpd.GeoDataFrame | Areas
+type AreaSource = Source | gpd.GeoDataFrame | Areas
 MAX_AREAS = 2_000_000
 MAX_BYTES = 4 << 30
 # Edges that are straight in a projection curve in degrees, so long ones get more vertices.

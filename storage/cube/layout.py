@@ -48,7 +48,7 @@ class Layout:
     chunk_rows: int
 
     @classmethod
-    def choose(cls, grid: Grid, axis: TimeAxis, *, block_steps: int | None = None) -> "Layout":
+    def choose(cls, grid: Grid, axis: TimeAxis, *, block_steps: int | None = None) -> Layout:
         frame = grid.rows * grid.columns * 4
         steps = block_steps or next((n for n, most in _BLOCK_BUDGETS if n * frame <= most), 1)
         fitting = [n for n in range(1, steps + 1) if steps % n == 0 and n * frame <= CHUNK_BYTES]
@@ -62,7 +62,7 @@ class Layout:
         )
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Layout":
+    def from_json(cls, stored: dict[str, Any]) -> Layout:
         values: dict[str, Any] = {
             "grid": Grid(**stored["grid"]),
             "axis": TimeAxis(**stored["axis"]),

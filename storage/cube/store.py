@@ -32,11 +32,11 @@ class Cube:
         self.attrs: dict[str, Any] = output.settings["attrs"]
 
     @classmethod
-    def open(cls, source: Source, form: Format) -> "Cube":
+    def open(cls, source: Source, form: Format) -> Cube:
         return cls(Output.open(source, form))
 
     @classmethod
-    def holding_data(cls, output: Output | None) -> "Cube | None":
+    def holding_data(cls, output: Output | None) -> Cube | None:
         """Until a store holds a value, its grid and fields bind nothing."""
         pieces = output.pieces.items() if output else ()
         if output is None or not any(name.isdigit() and piece.files for name, piece in pieces):

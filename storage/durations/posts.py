@@ -51,7 +51,7 @@ class Posted:
     texts: pd.Series | None
     vectors: NDArray[np.float16] | None
 
-    def within(self, span: tuple[int, int]) -> "Posted":
+    def within(self, span: tuple[int, int]) -> Posted:
         rows = (self.time >= span[0]) & (self.time <= span[1])
         columns: Any = (None if column is None else column[rows] for column in vars(self).values())
         return Posted(*columns)
@@ -156,7 +156,7 @@ def _vectors(table: pd.DataFrame, columns: list[str], name: str) -> NDArray[np.f
                 vectors = np.array(table["embedding"].tolist(), np.float16)
     except InputError:
         raise
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         vectors = np.zeros(0, np.float16)
     if vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
         raise InputError(f"{name}: {_UNEVEN}")

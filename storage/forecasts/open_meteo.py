@@ -126,6 +126,6 @@ def _split(reply: Any) -> dict[int, Any]:
             for member, parts in own.items():
                 parts["hourly"]["time"] = place["hourly"]["time"]
                 members[member].append(place | parts)
-        except (KeyError, TypeError, AttributeError):  # The reader says what is wrong with it.
+        except KeyError, TypeError, AttributeError:  # The reader says what is wrong with it.
             return {0: reply}
     return members or {0: reply}

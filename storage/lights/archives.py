@@ -52,24 +52,23 @@ def black_marble_granules(
     west, south, east, north = bbox
     west, east = (lon - 360 * (lon > 180) for lon in (west, east))
     try:
-        # Not `earthaccess.login`, which also probes for an AWS instance's metadata address.
         auth = earthaccess.Auth().login(strategy="environment", system=system)
-        query = earthaccess.DataGranules(auth).short_name(product)
+        query = earthaccess.DataGranulesQuery(auth).short_name(product)
         query = query.temporal(str(first), str(last)).bounding_box(west, south, east, north)
         found = query.get(query.hits())
-    except (LoginAttemptFailure, LoginStrategyUnavailable):
+    except LoginAttemptFailure, LoginStrategyUnavailable:
         raise InputError(
             "Earthdata needs a valid login. Set EARTHDATA_TOKEN, "
             "or EARTHDATA_USERNAME and EARTHDATA_PASSWORD."
         ) from None
-    except (RuntimeError, requests.RequestException):
+    except RuntimeError, requests.RequestException:
         raise DownloadError(
             f"The search at {redact(system.cmr_base_url)} failed. Check the token, or try later."
         ) from None
     links = {
         urlsplit(link).path.rpartition("/")[2]: link
         for granule in found
-        for link in granule.data_links(access="external")
+        for link in granule.data_links(access="https")
     }
     parsed = {name: names.parse(name) for name in sorted(links) if name.endswith(".h5")}
     parsed = {name: known for name, known in parsed.items() if first <= known.time <= last}
@@ -110,7 +109,7 @@ def segment_reaches(files: list[Remote], bbox: Box) -> bool:
         if error.status not in (403, 404):
             raise
         return True
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return True
     left, bottom, right, top = bbox
     width, wanted = (b - a + 360 * (b < a) for a, b in ((west, east), (left, right)))

@@ -26,7 +26,7 @@ class Granule:
     stamp: str
 
     @classmethod
-    def inspect(cls, named: tuple[File, Name], band: str | None = None) -> "Granule":
+    def inspect(cls, named: tuple[File, Name], band: str | None = None) -> Granule:
         file, name = named
         if is_hdf5(file):
             grid, layers = black_marble.inspect(file, name.scene, band)

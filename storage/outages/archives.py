@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from windthrow.engine.errors import InputError
 from windthrow.storage.location import Location
@@ -30,7 +30,6 @@ UNREADABLE = (
 # A zip of over 65,535 files counts them in this record, which only a short comment may follow.
 _ZIP64_END = re.compile(rb"PK\x06\x06.{28}(?P<count>.{8}).{16}PK\x06\x07", re.DOTALL)
 _ZIP_TAIL_BYTES = 2**16 + 128
-Entry = TypeVar("Entry")
 
 
 def members(archive: Location, suffixes: tuple[str, ...]) -> Iterator[tuple[str, IO[bytes]]]:
@@ -58,7 +57,7 @@ def _entries(archive: Location) -> Iterator[tuple[str, IO[bytes] | None]]:
                 for entry in list(_limited(zipped.infolist(), attrgetter("file_size"), archive)):
                     try:
                         content = zipped.open(entry)
-                    except (RuntimeError, NotImplementedError):
+                    except RuntimeError, NotImplementedError:
                         raise InputError(
                             f"{archive} is encrypted or uses an unusual compression. "
                             "Unpack it, and give the folder."
@@ -81,7 +80,7 @@ def _stated_count(path: Path) -> int:
     return int.from_bytes(found["count"], "little") if found else 0
 
 
-def _limited(
+def _limited[Entry](
     entries: Iterable[Entry], size_of: Callable[[Entry], int], archive: Location
 ) -> Iterator[Entry]:
     unpacked = 0

@@ -35,7 +35,7 @@ class Cells:
     @classmethod
     def read(
         cls, source: TableSource, reading: Reading, headers: Sequence[str] | None = None
-    ) -> "Cells":
+    ) -> Cells:
         headers = headers or read_header(source, expected=reading.expected)
         roles = reading.require(headers, describe(source))
         text = [roles[role] for role in _TEXT_ROLES if role in roles]

@@ -46,7 +46,7 @@ class Records:
     dropped: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def join(cls, parts: Iterable["Records"]) -> "Records":
+    def join(cls, parts: Iterable[Records]) -> Records:
         joined = cls()
         for part in parts:
             for name in (item.name for item in fields(cls)):

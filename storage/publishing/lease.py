@@ -93,7 +93,7 @@ class Lease:
     def _holder(self, name: str) -> dict[str, Any]:
         try:
             return json.loads((self._leases / name).read())
-        except (FileNotFoundError, ValueError):  # Caught between its creation and first content.
+        except FileNotFoundError, ValueError:  # Caught between its creation and first content.
             return {}
 
     def _busy(self, holder: dict[str, Any]) -> BusyError:

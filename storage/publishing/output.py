@@ -12,7 +12,7 @@ from windthrow.storage.location import Location, Source
 from windthrow.storage.publishing import records
 from windthrow.storage.publishing.pieces import Folder, Format, Piece, StoredFile, key_of
 
-_remembered: "ContextVar[dict[tuple[Any, ...], Output | None] | None]" = ContextVar(
+_remembered: ContextVar[dict[tuple[Any, ...], Output | None] | None] = ContextVar(
     "outputs", default=None
 )
 
@@ -39,7 +39,7 @@ class Output:
         self.state = state
 
     @classmethod
-    def find(cls, source: Source, form: Format) -> "Output | None":
+    def find(cls, source: Source, form: Format) -> Output | None:
         """The output, finished or not, or None. Takes no lease and writes nothing."""
         folder = Folder(Location.of(source), form)
         found, key = _remembered.get(), (folder.root.fs, folder.root.path, form)
@@ -50,7 +50,7 @@ class Output:
         return found[key]
 
     @classmethod
-    def open(cls, source: Source, form: Format) -> "Output":
+    def open(cls, source: Source, form: Format) -> Output:
         """The output, which must be fit to read."""
         root = Location.of(source).require()
         output = cls.find(root, form)

@@ -105,7 +105,7 @@ class Folder:
         entries = self.root.each(lambda file: self.stage(*file), files.items())
         return Piece(name, key, dict(zip(files, entries, strict=True)), meta or {})
 
-    def file(self, piece: Piece, path: str) -> "StoredFile":
+    def file(self, piece: Piece, path: str) -> StoredFile:
         return StoredFile(self, path, *piece.files[path])
 
 

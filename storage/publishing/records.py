@@ -54,7 +54,7 @@ def load(folder: Folder) -> State | None:
             continue  # A writer compacted the journal meanwhile.
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             break
     raise DamagedError(
         f"The records in {records} are damaged. Restore them from a copy, "

@@ -27,7 +27,7 @@ class Strikes:
     count: NDArray[np.float32]
     days: NDArray[np.int32]
 
-    def within(self, first: int, last: int) -> "Strikes":
+    def within(self, first: int, last: int) -> Strikes:
         rows = slice(*np.searchsorted(self.day, [first, last + 1]))
         days = self.days[(self.days >= first) & (self.days <= last)]
         return Strikes(day=self.day[rows], cell=self.cell[rows], count=self.count[rows], days=days)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from windthrow.storage.tables import delimited, values
 from windthrow.storage.tables.headers import Column, Wanted, absent_column, spellings
 from windthrow.storage.tables.workbook import WORKBOOK_SUFFIXES, read_sheet
 
-TableSource: TypeAlias = Source | pd.DataFrame
+type TableSource = Source | pd.DataFrame
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 SUFFIXES = (
     *(
@@ -166,7 +166,7 @@ def _is_parquet(file: Location) -> bool:
 
 
 @contextmanager
-def _parquet(file: Location) -> Iterator["pa.dataset.Dataset"]:
+def _parquet(file: Location) -> Iterator[pa.dataset.Dataset]:
     import pyarrow.dataset as ds
 
     try:

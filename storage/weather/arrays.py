@@ -46,7 +46,7 @@ class ArrayFrames:
         frames = box.reshape(-1, *box.shape[-2:])
         return frames if np.array_equal(wanted, np.arange(len(frames))) else frames[wanted]
 
-    def only(self, positions: NDArray[np.int64]) -> "ArrayFrames":
+    def only(self, positions: NDArray[np.int64]) -> ArrayFrames:
         if not isinstance(self.array, MemoryArray):
             return self
         _, slices = self._bounds(positions, (slice(0, None), slice(0, None)))

@@ -60,7 +60,7 @@ class GribFrames:
                 frames.append(_decode(file.read(length))[window].copy())
         return np.stack(frames)
 
-    def only(self, positions: NDArray[np.int64]) -> "GribFrames":
+    def only(self, positions: NDArray[np.int64]) -> GribFrames:
         first, last = int(positions.min()), int(positions.max())
         return GribFrames(self.file, self.extents[first : last + 1], first)
 

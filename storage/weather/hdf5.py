@@ -69,7 +69,7 @@ def _from_disk(array: h5py.Dataset, corners: list[Corner]) -> Chunks:
     for corner in corners:
         try:
             skipped, stored = array.id.read_direct_chunk(corner)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             skipped = True
         yield corner, None if skipped else stored
 

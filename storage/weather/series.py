@@ -31,7 +31,7 @@ class UnreadableError(InputError):
     """A source is corrupt, so that it fails alone and the others go on."""
 
     @classmethod
-    def of(cls, source: str, error: Exception) -> "UnreadableError":
+    def of(cls, source: str, error: Exception) -> UnreadableError:
         cause = redact(str(error).partition("\n")[0])[:120] or type(error).__name__
         return cls(f"{source} cannot be read ({cause}). Download it again, or leave it out.")
 
@@ -40,7 +40,7 @@ class Reader(Protocol):
     def read(self, positions: NDArray[np.int64], window: Window, copies: "Copies") -> NDArray[Any]:
         """The window of these frames, still packed, as (frame, row, column)."""
 
-    def only(self, positions: NDArray[np.int64]) -> "Reader":
+    def only(self, positions: NDArray[np.int64]) -> Reader:
         """A reader that is small to send to a task, and can read at least these frames."""
 
 
@@ -117,7 +117,7 @@ class Series:
     members: NDArray[np.int64]
     leads_s: NDArray[np.int64]
 
-    def take(self, frames: slice | NDArray[Any]) -> "Series":
+    def take(self, frames: slice | NDArray[Any]) -> Series:
         return replace(self, **{name: getattr(self, name)[frames] for name in PER_FRAME})
 
     def reach(self, first: np.datetime64 | None, last: np.datetime64 | None) -> slice:
@@ -126,7 +126,7 @@ class Series:
         stop = len(self.times) if last is None else np.searchsorted(self.times, last, "right")
         return slice(int(start), int(stop))
 
-    def within(self, period: Period) -> "Series":
+    def within(self, period: Period) -> Series:
         return self.take(self.reach(period.start, period.end))
 
     @property
@@ -185,7 +185,7 @@ class Cursor:
         try:
             window = series.placement.window
             self._batch = series.reader.read(series.positions[start:stop], window, self._copies)
-        except (WindthrowError, MemoryError):
+        except WindthrowError, MemoryError:
             raise
         except Exception as error:  # Each format's library has errors of its own.
             raise UnreadableError.of(series.source, error) from None

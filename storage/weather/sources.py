@@ -44,7 +44,7 @@ def index_source(source: "Location | xr.Dataset", selection: Selection) -> Index
         raise
     except InputError as error:
         raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
-    except (WindthrowError, MemoryError):
+    except WindthrowError, MemoryError:
         raise
     except Exception as error:  # Each format's library has errors of its own.
         raise UnreadableError.of(name, error) from None

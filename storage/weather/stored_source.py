@@ -31,7 +31,7 @@ class StoredFrames:
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def only(self, positions: NDArray[np.int64]) -> "StoredFrames":
+    def only(self, positions: NDArray[np.int64]) -> StoredFrames:
         needed = np.unique(positions // self.block_steps).tolist()
         return StoredFrames({n: self.blocks[n] for n in needed}, self.block_steps, self.field)
 

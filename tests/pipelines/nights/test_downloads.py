@@ -60,7 +60,12 @@ class Archive(BaseHTTPRequestHandler):
         else:
             sizes = (len(self.server.files[key]) for key in keys)
             rows = list(
-                map("<Contents><Key>{}</Key><Size>{}</Size></Contents>".format, keys, sizes)
+                map(
+                    "<Contents><Key>{}</Key><Size>{}</Size></Contents>".format,
+                    keys,
+                    sizes,
+                    strict=True,
+                )
             )
         first = int(query.get("continuation-token", 0))
         page = "".join(rows[first : first + 3])
