@@ -31,5 +31,5 @@ def write_years(folder, years, *, months=12):
     folder.mkdir(exist_ok=True)
     for year in years:
         january = np.datetime64(f"{year}-01")
-        times = np.arange(january, january + months, dtype="M8[h]")
+        times = np.arange(january, january + np.timedelta64(months, "M"), dtype="M8[h]")
         write_new_cds(folder / f"{year}.nc", lows(times))

@@ -73,7 +73,7 @@ def grib(times, names=("fg10", "msl"), *, lats=LATS, lons=LONS, expver="0001", r
     for n, name in ((n, name) for n in range(len(times)) for name in names):
         valid = times[n].astype("M8[h]")
         step = (valid.astype(int) - 7) % 12 + 1 if name in ("fg10", "tp") else 0
-        start = (valid - step).item()
+        start = (valid - np.timedelta64(step, "h")).item()
         keys = {
             "paramId": parameters[name],
             "expver": expver,

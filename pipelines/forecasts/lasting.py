@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windthrow.engine.errors import InputError
+from windthrow.engine.times import SECOND
 from windthrow.engine.weather.timing import HOUR_S
 from windthrow.engine.zonal import statistics
 from windthrow.pipelines.features.series import MIN_AREA_COVERAGE
@@ -57,7 +58,7 @@ def durations(
 
 def _hourly(member: Member, reading: Reading, fields: Any, ids: Any) -> pd.DataFrame:
     """The mean and deviation of each field over each area, as `zonal` gives them."""
-    hours = np.arange(reading.times[0], reading.times[-1] + 1, HOUR_S)
+    hours = np.arange(reading.times[0], reading.times[-1] + SECOND, HOUR_S * SECOND)
     hourly = replace(reading, times=hours, step_s=int(np.gcd(reading.step_s, HOUR_S)))
     columns = {"area": np.tile(ids, len(hours)), "time": utc(hours).repeat(len(ids))}
     for name in fields:

@@ -29,7 +29,7 @@ def from_incidents(
     start, end = to_seconds(rows["start"]), to_seconds(rows["end"])
     still_out = end == NO_TIME
     closed = np.maximum(end, start + 1)  # A momentary outage counts, for a second.
-    begin, finish = min(records.begins, default=start.min()), closed.max()
+    begin, finish = int(min(records.begins, default=start.min())), int(closed.max())
     times = [np.maximum(seconds, begin) for seconds in (start, closed)]
     timeline = quality.log_timeline(*times, span=(begin, finish), complete=rules.unlisted == "zero")
     placer.remarks += _silences(timeline)

@@ -29,7 +29,7 @@ def caveats(exposure: Exposure, tables: Tables, event_source: str) -> list[str]:
         )
         return [text, *(note for note, applies in notes.items() if applies)]
     seen = np.flatnonzero(record.coverage)
-    gaps = 1 - record.coverage.ravel()[seen[0] : seen[-1] + 1].mean()
+    gaps = 1 - float(record.coverage.ravel()[seen[0] : seen[-1] + 1].mean())
     unseen = ", ".join(calendar.month_abbr[n + 1] for n in np.flatnonzero(~record.seasons).tolist())
     levels = tables["levels"]
     first_open = levels.loc[levels["open_above"], "return_period_years"].min()

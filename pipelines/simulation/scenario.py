@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from windthrow.engine.grid import Grid
+from windthrow.engine.times import DAY
 
 # In the open Atlantic, where it cannot be mistaken for a real place.
 CENTRE = np.array([-31.0, 48.0])
@@ -40,7 +41,9 @@ def lows() -> list[Low]:
     shapes = [(34, 60, 20), (24, 150, 5), (42, 110, 30), (29, -40, -10)]
     shapes += [(38, 170, 10), (22, 20, 35), (40, 10, -15), (31, 120, 0)]
     return [
-        Low(f"Simulated-{n + 1}", (_FIRST_DAY + 10 + n * DAYS_APART).astype("M8[h]"), *shape)
+        Low(
+            f"Simulated-{n + 1}", (_FIRST_DAY + (10 + n * DAYS_APART) * DAY).astype("M8[h]"), *shape
+        )
         for n, shape in enumerate(shapes)
     ]
 
@@ -114,7 +117,7 @@ def night_lights(
     owner = owner.reshape(LIGHTS_GRID.shape)
     normal = np.append(districts["customers"] / 150, np.nan)
     nights = {}
-    for night in _FIRST_DAY + np.arange(DAYS_APART * len(shares) + 3):
+    for night in _FIRST_DAY + np.arange(DAYS_APART * len(shares) + 3) * DAY:
         out = np.zeros(len(districts))
         for low, share in shares.items():
             days = (night - low.times[STORM_HOURS // 2]) / np.timedelta64(1, "D")

@@ -63,8 +63,8 @@ def _from_output(output: Output, reader: Reader) -> tuple[pd.DataFrame, list[int
     area, everywhere = reader.positions(gaps["area"]), gaps["area"].isna().to_numpy()
     found = np.column_stack([area, to_seconds(gaps["start"]), to_seconds(gaps["end"])])
     served = reader.positions(parquet.read(output, "served")["area"])
-    unserved = [[area, *span] for area in np.setdiff1d(np.arange(len(reader.ids)), served)]
-    spans = np.vstack([found[everywhere | (area >= 0)], *unserved])
+    unserved = np.setdiff1d(np.arange(len(reader.ids)), served).tolist()
+    spans = np.vstack([found[everywhere | (area >= 0)], *(np.r_[n, span] for n in unserved)])
     return parquet.read(output, "incidents"), span, spans
 
 

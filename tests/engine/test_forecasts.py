@@ -120,4 +120,4 @@ def test_two_storms_add_up():
 def test_calm_members_do_not_set_the_worst_time():
     times = START + np.array([[1], [2], [3], [30], [31], [32]]) * 3600
     peaks = np.array([[5.0], [5], [5], [25], [20], [30]])
-    assert worst_time(peaks, times) == START + 31 * 3600
+    assert worst_time(peaks, times) == START + np.timedelta64(31, "h")

@@ -8,7 +8,7 @@ from windthrow.engine.risk.levels import Losses, annual_loss, return_levels
 from windthrow.engine.risk.record import Record
 
 DAYS = np.arange("2000", "2020", dtype="M8[D]").astype("M8[s]")
-JANUARIES = np.arange("2000", "2020", dtype="M8[Y]").astype("M8[s]") + 86400 * 14
+JANUARIES = np.arange("2000", "2020", dtype="M8[Y]").astype("M8[s]") + np.timedelta64(14, "D")
 
 
 def record(seen=DAYS, set_aside=DAYS[:0]):

@@ -73,10 +73,13 @@ def test_extending_at_either_end_equals_a_fresh_run(
 ):
     folder, fields = tmp_path_factory.mktemp("extend"), restless(seed, grid, 16)
     store, options = folder / "w", {"to": folder / "grown", "tracking": tracking}
-    write_cube(store, grid, START + first, part(fields, first, stop), block_steps=3)
+    write_cube(
+        store, grid, START + np.timedelta64(first, "h"), part(fields, first, stop), block_steps=3
+    )
     if by_period:
         write_cube(store, grid, START, fields)
-    short = storms(store, start=f"{START + first}:00", end=f"{START + stop - 1}:00", **options)
+    start, end = (f"{START + np.timedelta64(hour, 'h')}:00" for hour in (first, stop - 1))
+    short = storms(store, start=start, end=end, **options)
     assert short.objects["time"].nunique() == stop - first
     write_cube(store, grid, START, fields)
     assert_same(storms(store, **options), storms(store, to=folder / "fresh", tracking=tracking))
@@ -86,7 +89,7 @@ def test_appending_renames_nothing_and_redoes_only_the_edge(tmp_path):
     fields = restless(1, REGION, 40)
     write_cube(tmp_path / "w", REGION, START, part(fields, 0, 34), block_steps=4)
     before = storms(tmp_path / "w", to=tmp_path / "s").tracks
-    write_cube(tmp_path / "w", REGION, START + 34, part(fields, 34, 40))
+    write_cube(tmp_path / "w", REGION, START + np.timedelta64(34, "h"), part(fields, 34, 40))
     with collect() as summary:
         after = storms(tmp_path / "w", to=tmp_path / "s").tracks
     assert after[: len(before)].equals(before)

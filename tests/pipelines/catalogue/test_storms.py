@@ -59,7 +59,7 @@ def test_a_local_percentile_is_stored_and_survives_an_append(tmp_path):
     gust = rough(4, REGION, 60) + np.linspace(0, 10, REGION.columns, dtype="f4").round()
     write_cube(tmp_path / "w", REGION, START, {"gust": gust[:42]}, block_steps=8)
     storms(tmp_path / "w", to=tmp_path / "s", gust="p90")
-    write_cube(tmp_path / "w", REGION, START + 42, {"gust": gust[42:]})
+    write_cube(tmp_path / "w", REGION, START + np.timedelta64(42, "h"), {"gust": gust[42:]})
     for reference, frames, rebuilt in ((None, 42, 3), (("2020-01-01", "2020-01-01"), 24, 8)):
         with collect() as summary:
             found = storms(tmp_path / "w", to=tmp_path / "s", gust="p90", reference=reference)

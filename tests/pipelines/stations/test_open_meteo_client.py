@@ -59,7 +59,7 @@ def test_each_cell_and_month_is_asked_for_once(tmp_path):
 
 
 def test_recent_days_are_asked_for_again(tmp_path):
-    day = str(np.datetime64("today") - 2)
+    day = str(np.datetime64("today") - np.timedelta64(2, "D"))
     with json_service(archive) as (url, asked):
         fetch(url, tmp_path, day, day)
         fetch(url, tmp_path, day, day)
