@@ -37,7 +37,9 @@ def program() -> None:
     try:
         main()
     finally:
-        gc.freeze()  # Spares the interpreter's exit a last walk.
+        # Spares the interpreter's exit a last walk, without which PyTorch's Triton reports leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:
