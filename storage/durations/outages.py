@@ -64,7 +64,7 @@ def _from_output(output: Output, reader: Reader) -> tuple[pd.DataFrame, list[int
     found = np.column_stack([area, to_seconds(gaps["start"]), to_seconds(gaps["end"])])
     served = reader.positions(parquet.read(output, "served")["area"])
     unserved = np.setdiff1d(np.arange(len(reader.ids)), served).tolist()
-    spans = np.vstack([found[everywhere | (area >= 0)], *(np.r_[n, span] for n in unserved)])
+    spans = np.vstack([found[everywhere | (area >= 0)], *([n, *span] for n in unserved)])
     return parquet.read(output, "incidents"), span, spans
 
 

@@ -166,7 +166,7 @@ def _is_parquet(file: Location) -> bool:
 
 
 @contextmanager
-def _parquet(file: Location) -> Iterator[pa.dataset.Dataset]:
+def _parquet(file: Location) -> Iterator["pa.dataset.Dataset"]:
     import pyarrow.dataset as ds
 
     try:
