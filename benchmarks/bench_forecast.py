@@ -99,5 +99,5 @@ def run(report, scratch):
             label = f"90 % intervals that hold the {period}-year level, {kind}"
             report.figure(label, 100 * share, "%", at_least=87)
     time_forecast(report, scratch, 51)
-    time_risk(report, scratch, EUROPE, 6)
+    time_risk(report, scratch, EUROPE, 40)
     time_risk(report, scratch, COUNTRY, 6)
