@@ -91,13 +91,15 @@ class Spans:
 class Series:
     """At a step of the timeline an area has its row in `out`, is `unknown`, or else has zero.
 
-    The values of `unknown` index `FAULTS`.
+    The values of `unknown` index `FAULTS`. `under_way` has a log's incidents, of which some may
+    have no count of customers.
     """
 
     areas: pd.Index
     timeline: Timeline
     out: Spans
     unknown: Spans = field(repr=False)
+    under_way: Spans | None = field(default=None, repr=False)
 
 
 FAULTS = ("not covered", "dropout", "stuck")
@@ -107,7 +109,8 @@ NOT_COVERED, DROPOUT, STUCK = range(len(FAULTS))
 def customers_out_at(series: Series, areas: ArrayLike, times: Any) -> NDArray[np.float64]:
     """Customers out for each pair of area id and time: the latest reading that still holds.
 
-    NaN where the feed was not reporting, does not cover the area, or could not be trusted.
+    NaN where the feed was not reporting, does not cover the area, or could not be trusted,
+    and where only incidents without a count were under way.
     """
     area = series.areas.get_indexer(pd.Index(areas).astype("str")).astype(np.int64)
     seconds, timeline = to_seconds(times), series.timeline
@@ -116,6 +119,8 @@ def customers_out_at(series: Series, areas: ArrayLike, times: Any) -> NDArray[np
     area, step = area[known], step[known]
     row = series.out.at(area, step)
     value = np.zeros(len(row))
+    if series.under_way is not None:
+        value[series.under_way.at(area, step) >= 0] = np.nan
     value[row >= 0] = series.out.value[row[row >= 0]]
     value[series.unknown.at(area, step) >= 0] = np.nan
     result = np.full(len(known), np.nan)

@@ -59,7 +59,11 @@ def feed_labels(
         peaks.insert(3, "customers", served["customers"].to_numpy()[area])
     peaks = peaks.assign(area=series.areas[area], event=events["event"].array[event])
     if series.timeline.log:  # An incident without a count of customers is not a zero.
-        peaks = peaks[(peaks["customers_out"] > 0) | (peaks["outages"] == 0)]
+        known = (peaks["customers_out"] > 0) | (peaks["outages"] == 0)
+        uncounted = events["event"].isin(peaks["event"][~known])
+        for name in ("peak_customers_out", "system_peak"):
+            events[name] = events[name].mask(uncounted & (events[name] == 0))
+        peaks = peaks[known]
     return events, peaks
 
 

@@ -13,6 +13,7 @@ from windthrow.engine.outages.series import (
     Spans,
     Timeline,
     from_seconds,
+    sum_overlaps,
     to_seconds,
 )
 from windthrow.storage import parquet
@@ -111,9 +112,18 @@ def read_series(source: Source | Output) -> Series:
         code, ids = pd.factorize(frame["area"])
         return Spans.of(len(areas), areas.get_indexer(ids)[code], first, last, value)
 
+    under_way = None
+    if "until" in rows:
+        visits = parquet.read(output, "visits")
+        first, last = (
+            np.searchsorted(times, to_seconds(visits[n])) for n in ("first_seen", "last_seen")
+        )
+        area = areas.get_indexer(visits["area"])
+        under_way = sum_overlaps(len(areas), area, first, last, np.ones(len(area)))
     return Series(
         areas=areas,
         timeline=Timeline(times=times, until=until, log="until" in rows),
         out=spans(rows, "time", "until", rows["customers_out"]),
         unknown=spans(gaps, "start", "end", pd.Index(FAULTS).get_indexer(gaps["reason"])),
+        under_way=under_way,
     )

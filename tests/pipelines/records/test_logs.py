@@ -7,9 +7,10 @@ import pytest
 from tests.outage_records import at, peaks_of, squares, window
 from windthrow.engine.errors import InputError
 from windthrow.engine.outages.quality import log_timeline
-from windthrow.engine.outages.series import DAY
+from windthrow.engine.outages.series import DAY, customers_out_at
 from windthrow.pipelines import collect, outages, plan, run
 from windthrow.storage.outages import read_incidents
+from windthrow.storage.outages.store import read_series
 
 
 @pytest.fixture
@@ -160,3 +161,13 @@ def test_one_early_error_lists_every_missing_column(tmp_path, command):
     with pytest.raises(InputError, match=message):
         command(study)
     assert not (tmp_path / "results").exists()
+
+
+def test_an_incident_without_a_count_is_never_a_zero(to):
+    rows = log((1, "a", 1, 5, None), (2, "a", 3, 4, 9), (3, "b", 11, 13, None), (4, "b", 20, 21, 7))
+    events = pd.concat([window(0, 6), window(7, 9, "calm"), window(10, 14, "uncounted")])
+    labelled(rows, to, events=events)
+    found = customers_out_at(read_series(to), list("aaaab"), at([2, 3, 4, 5, 2]))
+    np.testing.assert_array_equal(found, [np.nan, 9, np.nan, 0, 0])
+    peaks = pd.read_parquet(to / "events")[["peak_customers_out", "system_peak"]]
+    np.testing.assert_array_equal(peaks, [[9, 9], [0, 0], [np.nan, np.nan]])
